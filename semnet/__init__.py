@@ -1,0 +1,54 @@
+"""Predict how boundedly rational people behave in multi-stage games."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from semnet.engine.evaluation import Value as Value
+    from semnet.engine.evaluation import evaluate as evaluate
+    from semnet.engine.trajectories import Trajectories as Trajectories
+    from semnet.engine.trajectories import simulate as simulate
+    from semnet.errors import FileError as FileError
+    from semnet.errors import ModelError as ModelError
+    from semnet.errors import RunError as RunError
+    from semnet.errors import SemnetError as SemnetError
+    from semnet.errors import SolverError as SolverError
+    from semnet.model import memory as memory
+    from semnet.model.distributions import *  # noqa: F403
+    from semnet.model.game import Game as Game
+    from semnet.model.net import Net as Net
+    from semnet.model.spaces import *  # noqa: F403
+    from semnet.policies import *  # noqa: F403
+
+# Names load on first use, so that the command line answers --help without importing NumPy.
+_EXPORTS = {
+    "engine.evaluation": "Value evaluate",
+    "engine.trajectories": "Trajectories simulate",
+    "errors": "FileError ModelError RunError SemnetError SolverError",
+    "model.distributions": "Bernoulli Beta Binomial Categorical Distribution Exponential Gamma MultivariateNormal "
+    "Normal Poisson Uniform",
+    "model.game": "Game",
+    "model.net": "Net",
+    "model.spaces": "Finite Integer Product Real Space Vector",
+    "policies": "Mixture Policy TablePolicy Trembling",
+}
+_HOMES = {name: f"semnet.{module}" for module, names in _EXPORTS.items() for name in names.split()}
+_MODULES = {"games": "semnet.games", "memory": "semnet.model.memory", "solvers": "semnet.solvers"}
+
+__all__ = [*_HOMES, "memory"]  # noqa: PLE0604
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        globals()[name] = importlib.import_module(_MODULES[name])
+    elif name in _HOMES:
+        globals()[name] = getattr(importlib.import_module(_HOMES[name]), name)
+    else:
+        raise AttributeError(f"module 'semnet' has no attribute {name!r}")
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

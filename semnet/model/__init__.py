@@ -1,0 +1,1 @@
+"""What a user declares: spaces, distributions, nodes, and the checked game."""

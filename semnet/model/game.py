@@ -1,0 +1,186 @@
+"""The checked, immutable game that every engine and solver reads."""
+
+from __future__ import annotations
+
+import graphlib
+import numbers
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from semnet.errors import Location, ModelError, unknown
+from semnet.model import domains, graphs, probing
+from semnet.model.nodes import Body, Node, Parameter, source_of
+from semnet.model.snapshot import Snapshot
+from semnet.model.spaces import Integer, Space, or_none
+from semnet.policies import Profile, level0_policy
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Game:
+    """A net iterated over `horizon` stages. `Net.iterate` makes one."""
+
+    name: str
+    horizon: int
+    discount: float
+    order: tuple[str, ...] | None
+    where: Location
+    declared_nodes: Mapping[str, Node]
+    declared_parameters: Mapping[str, Parameter]
+    declared_level0: Mapping[str, Body]
+    memo: dict[Any, Any] = field(default_factory=dict, init=False)
+    """Where engines keep what they derive from this game, for as long as it lives."""
+
+    @cached_property
+    def nodes(self) -> Mapping[str, Node]:
+        """The nodes of one stage, parents first."""
+        order = graphs.in_order(graphs.within_stage(self))
+        return MappingProxyType({name: self.declared_nodes[name] for name in order})
+
+    @cached_property
+    def parameters(self) -> Mapping[str, Any]:
+        """The value of each parameter."""
+        values: dict[str, Any] = {"horizon": self.horizon}
+        for name in graphs.in_order(graphs.among_parameters(self)):
+            value = self.declared_parameters[name].value
+            values[name] = value.on(values) if isinstance(value, Body) else value
+        return MappingProxyType({name: values[name] for name in self.declared_parameters})
+
+    @cached_property
+    def constants(self) -> frozenset[str]:
+        """The names that have one value in all play: the parameters and `horizon`."""
+        return frozenset({"horizon", *self.declared_parameters})
+
+    @cached_property
+    def constant_values(self) -> Mapping[str, Any]:
+        return MappingProxyType({"horizon": self.horizon, **self.parameters})
+
+    @cached_property
+    def fixed(self) -> frozenset[str]:
+        """The nodes that keep one value for a whole episode: those drawn once, and functions of them alone."""
+        found = {name for name, node in self.declared_nodes.items() if node.once}
+        try:
+            order = graphs.in_order(graphs.within_stage(self))
+        except graphlib.CycleError:
+            order = []
+        for node in map(self.declared_nodes.__getitem__, order):
+            if node.kind == "deterministic" and all(p in found or p in self.constants for p in node.parents):
+                found.add(node.name)
+        return frozenset(found)
+
+    @cached_property
+    def start_order(self) -> tuple[str, ...]:
+        """What is set before the first stage, parents first: fixed nodes, and `prev_x` for each initial value."""
+        return tuple(graphs.in_order(graphs.before_play(self)))
+
+    def start_body(self, name: str) -> Body:
+        """The function that sets a name of `start_order`. Its parents are constants and other such names."""
+        node = self.declared_nodes[source_of(name)]
+        body = node.body if name == node.name else node.initial
+        assert body is not None
+        return replace(body, parents=tuple(graphs.start_name(self, parent) for parent in body.parents))
+
+    @cached_property
+    def players(self) -> tuple[str, ...]:
+        """Those who decide, in order of declaration, then any who are only rewarded."""
+        nodes = sorted(self.declared_nodes.values(), key=lambda node: node.kind != "decision")
+        return tuple(dict.fromkeys(node.player for node in nodes if node.player))
+
+    @cached_property
+    def decisions(self) -> tuple[Node, ...]:
+        """The decision nodes, parents first."""
+        return tuple(node for node in self.nodes.values() if node.kind == "decision")
+
+    def decisions_of(self, player: str) -> tuple[Node, ...]:
+        return self._owned(player, "decision")
+
+    def rewards_of(self, player: str) -> tuple[Node, ...]:
+        return self._owned(player, "reward")
+
+    def _owned(self, player: str, kind: str) -> tuple[Node, ...]:
+        if player not in self.players:
+            raise unknown("player", player, self.players)
+        return tuple(node for node in self.nodes.values() if node.kind == kind and node.player == player)
+
+    @cached_property
+    def policy_uses(self) -> Mapping[str, list[Node]]:
+        """The decisions that use each policy, in order of declaration."""
+        uses: dict[str, list[Node]] = {}
+        for node in self.declared_nodes.values():
+            if node.policy:
+                uses.setdefault(node.policy, []).append(node)
+        return MappingProxyType(uses)
+
+    @cached_property
+    def domains(self) -> Mapping[str, domains.Domain]:
+        """The policy domain of each decision."""
+        return MappingProxyType(domains.all_domains(self))
+
+    def level0_owner(self, decision: str) -> str | None:
+        """The decision whose declared level 0 serves this one, if any."""
+        uses = self.policy_uses[str(self.declared_nodes[decision].policy)]
+        return next((use.name for use in uses if use.name in self.declared_level0), None)
+
+    def space(self, name: str) -> Space:
+        """The space of a node, of `prev_<node>` or of `stage`."""
+        if name == "stage":
+            return Integer(0, self.horizon - 1)
+        if not (node := self.declared_nodes.get(source_of(name))):
+            raise unknown("node", name, self.declared_nodes)
+        return or_none(node.space) if name != node.name and node.starts_as_none else node.space
+
+    def level0(self) -> Profile:
+        """The profile in which everyone plays level 0."""
+        if "level0" not in self.memo:
+            self.memo["level0"] = {name: level0_policy(self, name) for name in self.domains}
+        return dict(self.memo["level0"])
+
+    def with_parameters(self, **values: Any) -> Game:
+        """The same game with other values for some parameters."""
+        declared = dict(self.declared_parameters)
+        snapshot = Snapshot(node.space for node in self.nodes.values())
+        for name, value in values.items():
+            if name not in declared:
+                raise unknown("parameter", name, declared)
+            if _is_number(self.parameters[name]) and not _is_number(value):
+                raise ModelError(f"The parameter {name!r} needs a number, not {value!r}.")
+            if isinstance(self.parameters[name], bool) and value not in (False, True):
+                raise ModelError(f"The parameter {name!r} needs True or False, not {value!r}.")
+            # A float stays a float, and becomes a new object, so that the compiled code serves every value.
+            value = value + 0.0 if isinstance(self.parameters[name], float) else snapshot.value(value)
+            declared[name] = replace(declared[name], value=value)
+        game = replace(self, declared_parameters=declared)
+        if problems := list(probing.values(game, runnable=True)):
+            raise ModelError(*problems)
+        return game
+
+    def unroll(self, stages: int | None = None) -> nx.DiGraph:
+        """The iterated net, over the whole horizon by default.
+
+        Its nodes are `(name, stage)`, with the attributes `name`, `stage`, `kind`, `player` and `space`. Initial
+        values stand at stage -1, and a node that is fixed for the episode stands once, at stage 0. Edges have the
+        attribute `inter_stage`.
+        """
+        return graphs.unroll(self, self.horizon if stages is None else stages)
+
+    def draw(self, path: str | os.PathLike[str] | None = None, *, stages: int = 1) -> Any:
+        """The diagram of the net, also written to `path` in the format that its ending names."""
+        from semnet.drawing import draw
+
+        return draw(self, path, stages=stages)
+
+    def _repr_svg_(self) -> str:
+        return self.draw()._repr_svg_()
+
+    def __repr__(self) -> str:
+        return f"<Game {self.name!r}: {len(self.declared_nodes)} nodes, players {self.players}, horizon {self.horizon}>"
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool) and value == value

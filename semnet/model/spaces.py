@@ -1,0 +1,334 @@
+"""Spaces: the sets that nodes take their values in, and how a value is stored as numbers."""
+
+from __future__ import annotations
+
+import enum
+import itertools
+import math
+import numbers
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from semnet.errors import Location, ModelError, Problem, listing
+
+LARGEST_INTEGER = 2**53 - 1
+"""Whole numbers are stored as doubles, which are exact up to here."""
+
+_NUMBERS = (int, float, np.bool_, numbers.Real)
+
+
+class OutsideSpace(ValueError):
+    """A value that is not in the space declared for it."""
+
+
+class Slot(NamedTuple):
+    """The range of one of the numbers that store a value."""
+
+    low: float
+    high: float
+    whole: bool
+
+
+def _refuse(what: str, hint: str) -> ModelError:
+    return ModelError(Problem(Location.of_caller(), what, (), hint))
+
+
+class Space(ABC):
+    """A set of values. Each is stored as `len(space.slots)` numbers, its codes."""
+
+    @property
+    @abstractmethod
+    def slots(self) -> tuple[Slot, ...]: ...
+
+    @property
+    @abstractmethod
+    def size(self) -> float:
+        """The number of values: an int, or infinity."""
+
+    @abstractmethod
+    def encode(self, value: Any) -> Sequence[float]:
+        """The codes of a value. Raises `OutsideSpace` for any other."""
+
+    @abstractmethod
+    def decode(self, codes: Sequence[float]) -> Any:
+        """The value that has these codes."""
+
+    @abstractmethod
+    def rank(self, codes: Sequence[float]) -> Any:
+        """The position in `values()` of the value that has these codes."""
+
+    @abstractmethod
+    def values(self) -> Iterator[Any]:
+        """Every value of a finite space, in order."""
+
+    @property
+    def finite(self) -> bool:
+        return self.size != math.inf
+
+    def index(self, value: Any) -> int:
+        """The position of a value in `values()`."""
+        return int(self.rank(self.encode(value)))
+
+    def __contains__(self, value: Any) -> bool:
+        try:
+            self.encode(value)
+        except OutsideSpace:
+            return False
+        return True
+
+    def _outside(self, value: Any) -> OutsideSpace:
+        return OutsideSpace(f"{value!r} is outside {self!r}")
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Finite(Space):
+    """Any distinct labels.
+
+    >>> Finite("calm", "busy").index("busy")
+    1
+    """
+
+    labels: tuple[Any, ...]
+
+    def __init__(self, *labels: Any) -> None:
+        if len(labels) == 1 and isinstance(labels[0], list | range | enum.EnumMeta):
+            labels = tuple(labels[0])
+        object.__setattr__(self, "labels", labels)
+        if not labels or not all(isinstance(label, Hashable) and label == label for label in labels):
+            raise _refuse(f"{self!r} needs labels that are hashable.", "Use strings, numbers or tuples of them.")
+        if len(self.positions) < len(labels):
+            raise _refuse(f"{self!r} has equal labels.", "Give each once; to Python, 1, 1.0 and True are equal.")
+
+    @cached_property
+    def positions(self) -> dict[Any, int]:
+        return {label: position for position, label in enumerate(self.labels)}
+
+    @property
+    def slots(self) -> tuple[Slot, ...]:
+        return (Slot(0, len(self.labels) - 1, True),)
+
+    @property
+    def size(self) -> int:
+        return len(self.labels)
+
+    def encode(self, value: Any) -> Sequence[float]:
+        try:
+            return [self.positions[value]]
+        except (KeyError, TypeError):
+            raise self._outside(value) from None
+
+    def decode(self, codes: Sequence[float]) -> Any:
+        return self.labels[int(codes[0])]
+
+    def rank(self, codes: Sequence[float]) -> Any:
+        return codes[0]
+
+    def values(self) -> Iterator[Any]:
+        return iter(self.labels)
+
+    def __repr__(self) -> str:
+        return f"Finite({listing(map(repr, self.labels))})"
+
+
+@dataclass(frozen=True, repr=False)
+class _Interval(Space):
+    low: float = -math.inf
+    high: float = math.inf
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.low, _NUMBERS) and isinstance(self.high, _NUMBERS) and self.low <= self.high):
+            raise _refuse(f"{self!r} has no values.", "Give two numbers, the lower first.")
+
+    def __repr__(self) -> str:
+        bounds = "" if (self.low, self.high) == (-math.inf, math.inf) else f"{self.low!r}, {self.high!r}"
+        return f"{type(self).__name__}({bounds})"
+
+
+class Integer(_Interval):
+    """The whole numbers from `low` to `high`, both included.
+
+    >>> list(Integer(-1, 1).values())
+    [-1, 0, 1]
+    """
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if any(abs(end) != math.inf and (end % 1 or abs(end) > LARGEST_INTEGER) for end in (self.low, self.high)):
+            raise _refuse(f"{self!r} needs whole bounds below 2**53.", "Round them, or use Real.")
+
+    @cached_property
+    def slots(self) -> tuple[Slot, ...]:
+        return (Slot(int(max(self.low, -LARGEST_INTEGER)), int(min(self.high, LARGEST_INTEGER)), True),)
+
+    @property
+    def size(self) -> float:
+        return math.inf if self.high - self.low == math.inf else int(self.high - self.low) + 1
+
+    def encode(self, value: Any) -> Sequence[float]:
+        low, high, _ = self.slots[0]
+        if isinstance(value, _NUMBERS) and low <= value <= high and value == int(value):
+            return [int(value)]
+        raise self._outside(value)
+
+    def decode(self, codes: Sequence[float]) -> int:
+        return int(codes[0])
+
+    def rank(self, codes: Sequence[float]) -> Any:
+        return codes[0] - int(self.low)
+
+    def values(self) -> Iterator[int]:
+        return iter(range(int(self.low), int(self.high) + 1))
+
+
+class Real(_Interval):
+    """The finite real numbers from `low` to `high`. NaN and infinity are never in it."""
+
+    @cached_property
+    def slots(self) -> tuple[Slot, ...]:
+        largest = float(np.finfo(float).max)
+        return (Slot(float(max(self.low, -largest)), float(min(self.high, largest)), False),)
+
+    @property
+    def size(self) -> float:
+        return math.inf
+
+    def encode(self, value: Any) -> Sequence[float]:
+        low, high, _ = self.slots[0]
+        number = value.item() if isinstance(value, np.generic | np.ndarray) and value.ndim == 0 else value
+        if isinstance(number, _NUMBERS) and low <= number <= high:
+            return [float(number)]
+        raise self._outside(value)
+
+    def decode(self, codes: Sequence[float]) -> float:
+        return float(codes[0])
+
+    def rank(self, codes: Sequence[float]) -> Any:
+        raise ModelError(f"The values of {self!r} cannot be counted.")
+
+    def values(self) -> Iterator[Any]:
+        raise ModelError(f"The values of {self!r} cannot be listed.")
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Product(Space):
+    """Tuples with one entry from each of several spaces."""
+
+    parts: tuple[Space, ...]
+
+    def __init__(self, *parts: Space) -> None:
+        object.__setattr__(self, "parts", parts)
+
+    @cached_property
+    def slots(self) -> tuple[Slot, ...]:
+        return tuple(slot for part in self.parts for slot in part.slots)
+
+    @cached_property
+    def spans(self) -> tuple[slice, ...]:
+        """Where each part's codes lie among the codes of the whole."""
+        ends = [0, *itertools.accumulate(len(part.slots) for part in self.parts)]
+        return tuple(slice(start, end) for start, end in itertools.pairwise(ends))
+
+    @cached_property
+    def size(self) -> float:
+        return math.prod(part.size for part in self.parts) if all(part.finite for part in self.parts) else math.inf
+
+    def encode(self, value: Any) -> Sequence[float]:
+        sequence = isinstance(value, tuple | list) or (isinstance(value, np.ndarray) and value.ndim > 0)
+        if not sequence or len(value) != len(self.parts):
+            raise self._outside(value)
+        return [code for part, entry in zip(self.parts, value, strict=True) for code in part.encode(entry)]
+
+    def decode(self, codes: Sequence[float]) -> Any:
+        return tuple([part.decode(codes[span]) for part, span in zip(self.parts, self.spans, strict=True)])
+
+    def rank(self, codes: Sequence[float]) -> Any:
+        rank = 0
+        for part, span in zip(self.parts, self.spans, strict=True):
+            rank = rank * part.size + part.rank(codes[span])
+        return rank
+
+    def values(self) -> Iterator[Any]:
+        return itertools.product(*(part.values() for part in self.parts))
+
+    def __repr__(self) -> str:
+        return f"Product({listing(self.parts)})"
+
+
+class Vector(Product):
+    """A fixed number of entries from one space. Functions receive reals as an array and others as a tuple.
+
+    >>> Vector(2).decode([0.5, 1.0])
+    array([0.5, 1. ])
+    """
+
+    def __init__(self, length: int, of: Space = Real()) -> None:  # noqa: B008
+        if not isinstance(length, numbers.Integral) or length < 1 or not isinstance(of, Space):
+            raise _refuse(f"Vector({length!r}, {of!r}) is no space.", "Give a positive length and a space.")
+        super().__init__(*[of] * length)
+
+    @property
+    def is_array(self) -> bool:
+        return isinstance(self.parts[0], Real)
+
+    def decode(self, codes: Sequence[float]) -> Any:
+        return np.array(codes, dtype=float) if self.is_array else super().decode(codes)
+
+    def __repr__(self) -> str:
+        return f"Vector({len(self.parts)}, {self.parts[0]!r})"
+
+
+@dataclass(frozen=True, repr=False)
+class OrNone(Space):
+    """A space and `None`. The first code is 1 for a value and 0 for `None`."""
+
+    inner: Space
+
+    @cached_property
+    def slots(self) -> tuple[Slot, ...]:
+        return (Slot(0, 1, True), *self.inner.slots)
+
+    @cached_property
+    def blank(self) -> list[float]:
+        """The codes that stand for `None`: those nearest to zero."""
+        return [min(max(0, slot.low), slot.high) for slot in self.slots]
+
+    @property
+    def size(self) -> float:
+        return self.inner.size + 1
+
+    def encode(self, value: Any) -> Sequence[float]:
+        return self.blank if value is None else [1, *self.inner.encode(value)]
+
+    def decode(self, codes: Sequence[float]) -> Any:
+        return self.inner.decode(codes[1:]) if codes[0] else None
+
+    def rank(self, codes: Sequence[float]) -> Any:
+        return codes[0] * self.inner.rank(codes[1:]) + (1 - codes[0]) * self.inner.size
+
+    def values(self) -> Iterator[Any]:
+        return itertools.chain(self.inner.values(), [None])
+
+    def __repr__(self) -> str:
+        return f"{self.inner!r} or None"
+
+
+def or_none(space: Space) -> Space:
+    """The space with `None` added after its own values, whose positions do not change."""
+    if None in space:
+        return space
+    return Finite(*space.labels, None) if isinstance(space, Finite) else OrNone(space)
+
+
+def same_values(a: Space, b: Space) -> bool:
+    """Whether two spaces hold the same values, in whatever order."""
+    if a == b:
+        return True
+    return a.finite and a.size == b.size and a.size <= 2**16 and all(value in b for value in a.values())
+
+
+BOOLEAN = Finite(False, True)

@@ -1,0 +1,21 @@
+"""Policies: maps from a decision's observations to its actions, and profiles of them."""
+
+from semnet.policies.base import Policy, Profile
+from semnet.policies.declared import FunctionPolicy, UniformPolicy, as_profile, level0_policy
+from semnet.policies.mixtures import Mixture, Trembling
+from semnet.policies.network import Network, NetworkPolicy
+from semnet.policies.table import TablePolicy
+
+__all__ = [
+    "FunctionPolicy",
+    "Mixture",
+    "Network",
+    "NetworkPolicy",
+    "Policy",
+    "Profile",
+    "TablePolicy",
+    "Trembling",
+    "UniformPolicy",
+    "as_profile",
+    "level0_policy",
+]

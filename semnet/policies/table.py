@@ -1,0 +1,46 @@
+"""A policy stored as a table of probabilities."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from semnet.errors import ModelError
+from semnet.model.distributions import SUM_TOLERANCE, Categorical
+from semnet.model.domains import Legal
+from semnet.policies.base import Policy
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TablePolicy(Policy):
+    """`table[row, action]` is a probability, with a row for each observation in the order of its space.
+
+    `off_path` marks the observations that the believed play never produces.
+    """
+
+    table: np.ndarray
+    off_path: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "table", table := np.ascontiguousarray(self.table, dtype=float))
+        shape = (self.domain.observations.size, self.domain.actions.size)
+        if table.shape != shape:
+            raise ModelError(f"A table for {self.domain.decision!r} has the shape {shape}, not {table.shape}.")
+        if not ((table >= 0).all() and (abs(table.sum(axis=1) - 1) <= SUM_TOLERANCE).all()):
+            raise ModelError(f"Each row of the table for {self.domain.decision!r} must be probabilities with sum 1.")
+
+    def distribution(self, observation: Sequence[Any], legal: Legal) -> Any:
+        weights: Any = self.table[self.domain.observations.index(observation)]
+        if legal is not None:
+            weights = [weight * allowed for weight, allowed in zip(weights, legal, strict=True)]
+            weights = [weight if sum(weights) > 0 else 1.0 * allowed for weight, allowed in zip(weights, legal)]  # noqa: B905
+            weights = [weight / sum(weights) for weight in weights]
+        return Categorical(dict(zip(self.domain.choices, weights, strict=True)))
+
+    def is_off_path(self, /, **observation: Any) -> bool:
+        """Whether only a tremble leads to this observation."""
+        row = self.domain.observations.index(self.domain.observation(observation))
+        return self.off_path is not None and bool(self.off_path[row])
