@@ -1,0 +1,1 @@
+"""The one API for solving: what concepts and methods implement, and the solution that they return."""
