@@ -12,9 +12,10 @@ Policy = Callable[[np.ndarray], np.ndarray]
 Checkpoint = tuple[float, Policy]
 """Seconds of training so far, and the policy they bought."""
 
-# The defender's rewards per stage against the level-0 attacker, from exact dynamic programming.
-LEVEL0_REWARD = -0.964686218719233
-BEST_REWARD = -0.0887137001841104
+# The defender's rewards per stage against the level-0 attacker, from exact dynamic programming
+# over 45,001 equally likely loads, which settles about five decimals.
+LEVEL0_REWARD = -0.9648364051323284
+BEST_REWARD = -0.08869050843164628
 
 # A good policy's gain varies by about 0.01 between episodes; the margin is for policies that rarely let a strike in.
 EPISODES = 1000
