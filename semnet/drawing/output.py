@@ -1,0 +1,26 @@
+"""Write a drawing to a file, in the format that the file's name asks for."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from semnet.errors import FileError, listing
+
+PathLike = str | os.PathLike[str]
+
+PICTURES = ("svg", "png", "pdf")
+
+
+def write(path: PathLike, formats: Collection[str], render: Callable[[str], bytes]) -> None:
+    """Write what `render` gives for the ending of `path`, making the folders on the way."""
+    path = Path(path)
+    if (format := path.suffix.lower().removeprefix(".")) not in formats:
+        raise FileError(f"The name {str(path)!r} must end in one of {listing(f'.{known}' for known in formats)}.")
+    content = render(format)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    except OSError as error:
+        raise FileError(f"Cannot write {path}: {error.strerror}.") from error
