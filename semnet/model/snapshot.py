@@ -120,13 +120,13 @@ class Snapshot:
         duplicate.__dict__.update(self.value(function.__dict__))
         reached = dict(zip(code.co_freevars, cells, strict=True))
         for cell, new_cell in zip(cells, new_cells, strict=True):
-            if _is_filled(cell):
+            if is_filled(cell):
                 new_cell.cell_contents = self.value(cell.cell_contents)
-        for how, name, *attributes in _references(code):
+        for how, name, *attributes in references(code):
             if how == "LOAD_GLOBAL" and name in function.__globals__:
                 scope[name] = self.value(function.__globals__[name])
                 self._follow(function.__globals__[name], attributes)
-            elif how == "LOAD_DEREF" and name in reached and _is_filled(reached[name]):
+            elif how == "LOAD_DEREF" and name in reached and is_filled(reached[name]):
                 self._follow(reached[name].cell_contents, attributes)
             elif how == "IMPORT_NAME":
                 self._found = self._found or _random_name(".".join([name, *attributes]))
@@ -187,7 +187,7 @@ def _copy_of_module(module: types.ModuleType) -> types.ModuleType:
     return duplicate
 
 
-def _is_filled(cell: types.CellType) -> bool:
+def is_filled(cell: types.CellType) -> bool:
     try:
         cell.cell_contents  # noqa: B018
     except ValueError:
@@ -204,7 +204,7 @@ def _labels(space: Any) -> Iterator[Any]:
 
 
 @functools.lru_cache(maxsize=4096)
-def _references(code: types.CodeType) -> list[list[str]]:
+def references(code: types.CodeType) -> list[list[str]]:
     """Each global, closure variable or import in code and its inner functions, with the attributes read from it."""
     chains: list[list[str]] = []
     chain: list[str] = []
@@ -218,7 +218,7 @@ def _references(code: types.CodeType) -> list[list[str]]:
         elif instruction.opname != "EXTENDED_ARG":
             chain = []
     inner = [constant for constant in code.co_consts if isinstance(constant, types.CodeType)]
-    return chains + [chain for constant in inner for chain in _references(constant)]
+    return chains + [chain for constant in inner for chain in references(constant)]
 
 
 def _random_name(dotted: str) -> str:

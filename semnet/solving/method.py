@@ -60,6 +60,8 @@ class Method(ABC):
     """A way to compute one response. A subclass is a frozen dataclass of settings."""
 
     name: ClassVar[str]
+    automatic: ClassVar[bool] = True
+    """Whether the method may be chosen when the user names none."""
 
     @abstractmethod
     def assess(self, game: Game, player: str) -> Assessment:
