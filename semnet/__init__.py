@@ -21,6 +21,11 @@ if TYPE_CHECKING:
     from semnet.model.net import Net as Net
     from semnet.model.spaces import *  # noqa: F403
     from semnet.policies import *  # noqa: F403
+    from semnet.solving.concept import Concept as Concept
+    from semnet.solving.concept import solve as solve
+    from semnet.solving.method import Method as Method
+    from semnet.solving.solution import Solution as Solution
+    from semnet.storage.solutions import load as load
 
 # Names load on first use, so that the command line answers --help without importing NumPy.
 _EXPORTS = {
@@ -33,6 +38,10 @@ _EXPORTS = {
     "model.net": "Net",
     "model.spaces": "Finite Integer Product Real Space Vector",
     "policies": "Mixture Policy TablePolicy Trembling",
+    "solving.concept": "Concept solve",
+    "solving.method": "Method",
+    "solving.solution": "Solution",
+    "storage.solutions": "load",
 }
 _HOMES = {name: f"semnet.{module}" for module, names in _EXPORTS.items() for name in names.split()}
 _MODULES = {"games": "semnet.games", "memory": "semnet.model.memory", "solvers": "semnet.solvers"}

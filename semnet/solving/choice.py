@@ -1,0 +1,62 @@
+"""Choose the method that computes a player's responses."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from semnet.errors import SolverError, listing, suggest
+from semnet.model.game import Game
+from semnet.plugins import installed
+from semnet.solving.method import Method
+
+
+class Choice(NamedTuple):
+    """A method, and why it runs."""
+
+    method: Method
+    reason: str
+
+
+def choose(game: Game, player: str, given: Method | str | None) -> Choice:
+    """The given method if it applies. With none given, the installed one that expects to be quickest."""
+    if given is None:
+        return _cheapest(game, player)
+    method = method_named(given) if isinstance(given, str) else given
+    assessment = method.assess(game, player)
+    if assessment.cost is None:
+        raise SolverError(f"The method {method.name!r} cannot respond for {player!r}: {assessment.reason}")
+    return Choice(method, "it was asked for")
+
+
+def method_named(name: str) -> Method:
+    """The installed method of this name, with its default settings."""
+    methods = installed("methods")
+    if name not in methods:
+        raise SolverError(f"There is no method {name!r}. Known: {listing(methods)}. {suggest(name, methods)}".strip())
+    try:
+        return methods[name].load()()
+    except Exception as error:
+        raise SolverError(f"The method {name!r} could not be loaded: {type(error).__name__}: {error}") from error
+
+
+def _cheapest(game: Game, player: str) -> Choice:
+    offers: list[tuple[float, Choice]] = []
+    refusals: list[str] = []
+    for name in installed("methods"):
+        try:
+            method = method_named(name)
+        except SolverError as error:
+            refusals.append(str(error))
+            continue
+        if method.automatic:
+            assessment = method.assess(game, player)
+            if assessment.cost is None:
+                refusals.append(f"The method {name!r} does not apply: {assessment.reason}")
+            else:
+                offers.append((assessment.cost, Choice(method, assessment.reason)))
+    if not offers:
+        raise SolverError("\n  ".join([f"No installed method can respond for {player!r}.", *refusals]))
+    method, reason = min(offers, key=lambda offer: offer[0])[1]
+    rivals = [choice.method.name for _, choice in offers if choice.method is not method]
+    notes = [f"Expected to be quicker than {listing(rivals)}."] * bool(rivals) + refusals
+    return Choice(method, f"{reason} ({' '.join(notes)})" if notes else reason)

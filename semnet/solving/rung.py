@@ -1,0 +1,55 @@
+"""One level of one player, and the profile that a choice of levels makes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from semnet.policies import Mixture, Profile
+from semnet.solving.method import Point, Quality
+
+Shares = tuple[float, ...]
+"""The probability of each level from 0, as far as the highest that is possible."""
+
+Standing = Quality | Literal["declared", "transferred"]
+
+
+def only(level: int) -> Shares:
+    """The shares of a player who is surely of this level."""
+    return (0.0,) * level + (1.0,)
+
+
+@dataclass(frozen=True, eq=False)
+class Rung:
+    """A player's policies at one level, and how they came about.
+
+    `believes` has the levels of the other deciding players. `shared_from` names the player whose response this one
+    copies, if all of its policies are shared. A `transferred` rung was solved for other parameters or rules.
+    """
+
+    player: str
+    level: int
+    policies: Profile
+    believes: Mapping[str, Shares]
+    quality: Standing
+    method: str | None = None
+    reason: str = ""
+    curve: tuple[Point, ...] = ()
+    shared_from: str | None = None
+
+
+Rungs = Mapping[tuple[str, int], Rung]
+"""Rungs by player and level."""
+
+
+def playing(rungs: Rungs, levels: Mapping[str, Shares]) -> Profile:
+    """The profile in which each player draws its level once per episode, by its shares."""
+    profile: Profile = {}
+    for player, shares in levels.items():
+        weights = tuple(share for share in shares if share > 0)
+        options = [rungs[player, level].policies for level, share in enumerate(shares) if share > 0]
+        for decision, policy in options[0].items():
+            parts = tuple(option[decision] for option in options)
+            profile[decision] = Mixture(policy.domain, weights, parts) if len(parts) > 1 else policy
+    return profile

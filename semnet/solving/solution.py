@@ -1,0 +1,180 @@
+"""The result of a solve: policies by level, and what they earn against each other."""
+
+from __future__ import annotations
+
+import numbers
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from semnet.errors import ModelError, listing, unknown
+from semnet.model.checks import is_bounded
+from semnet.model.game import Game
+from semnet.policies import Policy, Profile, Trembling
+from semnet.solving.rung import Rung, Rungs, Shares, only, playing
+from semnet.solving.tables import Table, as_html, as_text, with_error
+
+if TYPE_CHECKING:
+    from semnet.engine.evaluation import Value
+
+Match = frozenset[tuple[str, Shares]]
+"""The levels of all deciding players."""
+
+MOST_TABLED = 8
+"""With more deciding players, one who only copies another's shared policies gets no table of its own."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution:
+    """Each deciding player's policies at every level. Values are computed when first asked for, and then kept."""
+
+    game: Game
+    concept: str
+    seed: int
+    rungs: Rungs
+    settings: str | None = None
+    """For a solve with a checkpoint, the digest of the settings that a solve must have to resume from this."""
+    evaluated: dict[Match, dict[str, Value]] = field(default_factory=dict)
+    threads: int | None = None
+
+    @cached_property
+    def players(self) -> tuple[str, ...]:
+        """The players who decide. Those who are only rewarded have no levels."""
+        return tuple(player for player in self.game.players if (player, 0) in self.rungs)
+
+    @cached_property
+    def depth(self) -> int:
+        """The highest level."""
+        return max(level for _, level in self.rungs)
+
+    def rung(self, player: str, level: int | None = None) -> Rung:
+        """A player's level, by default the highest: its `quality`, `method`, `reason` and learning `curve`."""
+        if player not in self.game.players:
+            raise unknown("player", player, self.players)
+        if player not in self.players:
+            raise ModelError(f"{player!r} makes no decisions, so it has no levels.")
+        level = self.depth if level is None else level
+        if not isinstance(level, numbers.Integral) or (player, level) not in self.rungs:
+            raise ModelError(f"This solution has the levels 0 to {self.depth}, not {level!r}.")
+        return self.rungs[player, int(level)]
+
+    def policy(self, decision: str, level: int | None = None, *, epsilon: float = 0.0) -> Policy:
+        """The policy of a decision or of a shared policy's name. With probability `epsilon` it acts at random."""
+        if decision not in self.game.domains:
+            if decision not in self.game.policy_uses:
+                raise unknown("decision", decision, self.game.domains)
+            decision = self.game.policy_uses[decision][0].name
+        return _trembling(self.rung(self.game.domains[decision].player, level).policies[decision], epsilon)
+
+    def profile(self, others: int | None = None, /, *, epsilon: float = 0.0, **levels: int) -> Profile:
+        """The profile with these levels by player, and the level `others` for the rest.
+
+        `others` is 0 if any player is named, and else the highest level. `epsilon` applies above level 0.
+        """
+        rungs = self._lineup(others, levels)
+        return {d: _trembling(p, epsilon) if rung.level else p for rung in rungs for d, p in rung.policies.items()}
+
+    def values(self, others: int | None = None, /, **levels: int) -> dict[str, Value]:
+        """What every player earns when these levels meet. The arguments are those of `profile`."""
+        return dict(self._evaluate({rung.player: only(rung.level) for rung in self._lineup(others, levels)}))
+
+    @property
+    def levels(self) -> list[dict[str, Any]]:
+        """A record for each level of each player, with its value against the opponents that it believes in."""
+        records = []
+        for rung in (self.rungs[player, level] for level in range(self.depth + 1) for player in self.players):
+            value = self._evaluate({**rung.believes, rung.player: only(rung.level)})[rung.player]
+            origin = {"quality": rung.quality, "method": rung.method, "reason": rung.reason}
+            records.append({"player": rung.player, "level": rung.level, **_record(value), **origin})
+        return records
+
+    @property
+    def table(self) -> list[dict[str, Any]]:
+        """A record for each level of each player against each level that all the `others` play.
+
+        `others` is None for a player who decides alone, and `level` is None for one who is only rewarded.
+        """
+        ladder = range(self.depth + 1)
+        records = []
+        for player in self.game.players:
+            decides = player in self.players
+            if decides and len(self.players) > MOST_TABLED and self.rung(player).shared_from:
+                continue
+            for level in ladder if decides else [None]:
+                for others in [None] if self.players == (player,) else ladder:
+                    value = self.values(others, **({} if level is None else {player: level}))[player]
+                    records.append({"player": player, "level": level, "others": others, **_record(value)})
+        return records
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the policies, the curves and the values of `levels` and `table` to one file, for `sn.load`."""
+        from semnet.storage.solutions import write
+
+        self.levels, self.table  # noqa: B018
+        write(self, path)
+
+    def _lineup(self, others: int | None, levels: Mapping[str, int]) -> list[Rung]:
+        rest = dict.fromkeys(self.players, 0 if levels and others is None else others)
+        return [self.rung(player, level) for player, level in {**rest, **levels}.items()]
+
+    def _evaluate(self, levels: Mapping[str, Shares]) -> dict[str, Value]:
+        if (match := frozenset(levels.items())) not in self.evaluated:
+            from semnet.engine.evaluation import evaluate
+
+            profile = playing(self.rungs, levels)
+            self.evaluated[match] = evaluate(self.game, profile, seed=self.seed, threads=self.threads)
+        return self.evaluated[match]
+
+    def _report(self) -> tuple[str, list[Table], list[str]]:
+        cells: dict[str, dict[int | None, list[str]]] = {}
+        for record in self.table:
+            row = cells.setdefault(record["player"], {}).setdefault(record["level"], [])
+            row.append(with_error(record["value"], record["stderr"]))
+        tables = []
+        for player, rows in cells.items():
+            rivals = [other for other in self.players if other != player]
+            against = rivals[0] if len(rivals) == 1 else "others"
+            header = [f"v {against} {level}" for level in range(self.depth + 1)] if rivals else ["value"]
+            body = [["no decisions" if level is None else f"level {level}", *row] for level, row in rows.items()]
+            tables.append(Table(player, [["", *header], *body]))
+        heading = f"{self.game.name}: {self.concept}, seed {self.seed}. Expected total reward ± standard error."
+        return heading, tables, self._notes()
+
+    def _notes(self) -> list[str]:
+        """How the responses came about, with a line for each different way."""
+        ways: dict[str, dict[str, list[int]]] = {}
+        for rung in self.rungs.values():
+            if rung.method:
+                way = f"{rung.quality}, by {rung.method}: {rung.reason}"
+                ways.setdefault(way, {}).setdefault(rung.player, []).append(rung.level)
+        return [f"{'; '.join(_levels_of(who))}: {way}" for way, who in ways.items()]
+
+    def __str__(self) -> str:
+        return as_text(*self._report())
+
+    def _repr_html_(self) -> str:
+        return as_html(*self._report())
+
+    def __repr__(self) -> str:
+        return f"<Solution of {self.game.name!r} by {self.concept}: levels 0 to {self.depth}, seed {self.seed}>"
+
+
+def _levels_of(levels_by_player: Mapping[str, list[int]]) -> list[str]:
+    players: dict[str, list[str]] = {}
+    for player, levels in levels_by_player.items():
+        players.setdefault(listing(levels), []).append(player)
+    return [f"Level {levels} of {listing(names)}" for levels, names in players.items()]
+
+
+def _record(value: Value) -> dict[str, Any]:
+    return {"value": float(value.value), "stderr": float(value.stderr), "status": value.status}
+
+
+def _trembling(policy: Policy, epsilon: float) -> Policy:
+    if not (isinstance(epsilon, numbers.Real) and 0 <= epsilon <= 1):
+        raise ModelError(f"epsilon is a probability from 0 to 1, not {epsilon!r}.")
+    if epsilon and not is_bounded(policy.domain.actions):
+        raise ModelError(f"{policy.domain.decision!r} has unbounded actions, so epsilon= has no uniform one to play.")
+    return Trembling(policy.domain, policy, float(epsilon)) if epsilon else policy

@@ -1,0 +1,72 @@
+"""The kinds of policy that a file can hold."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from semnet.model.domains import Domain
+from semnet.plugins import installed
+from semnet.policies import Mixture, Network, NetworkPolicy, Policy, TablePolicy, Trembling, UniformPolicy
+
+
+class PolicyKind(NamedTuple):
+    """How one class of policy is stored. A package offers one through the entry points `semnet.policy_kinds`.
+
+    `store(policy)` returns fields by name: numbers, strings, None, arrays, policies, or lists of them.
+    `restore(domain, **fields)` rebuilds the policy, and raises `ValueError` if the fields make none.
+    """
+
+    policy_type: type[Policy]
+    store: Callable[[Any], dict[str, Any]]
+    restore: Callable[..., Policy]
+
+
+def _attributes(*names: str) -> Callable[[Any], dict[str, Any]]:
+    return lambda owner: {name: getattr(owner, name) for name in names}
+
+
+def _table(domain: Domain, table: np.ndarray, off_path: np.ndarray | None) -> Policy:
+    if off_path is not None and np.shape(off_path) != table.shape[:1]:
+        raise ValueError("off_path needs a flag for each row of the table")
+    return TablePolicy(domain, table, off_path)
+
+
+def _network(domain: Domain, sizes: list[int], weights: np.ndarray, shift: np.ndarray, scale: np.ndarray) -> Policy:
+    if not all(type(size) is int and size >= 0 for size in sizes):
+        raise ValueError(f"a network cannot have the sizes {sizes}")
+    if not all(np.isfinite(array).all() for array in (weights, shift, scale)):
+        raise ValueError("a network has numbers that are not finite")
+    return NetworkPolicy(domain, Network(tuple(sizes), weights, shift.astype(float), scale.astype(float)))
+
+
+def _trembling(domain: Domain, policy: Policy, epsilon: float) -> Policy:
+    if not 0 <= epsilon <= 1:
+        raise ValueError(f"epsilon is {epsilon!r}")
+    return Trembling(domain, policy.on(domain), epsilon)
+
+
+def _mixture(domain: Domain, weights: list[float], policies: list[Policy]) -> Policy:
+    if len(weights) != len(policies):
+        raise ValueError("a mixture needs a weight for each policy")
+    return Mixture(domain, tuple(weights), tuple(policies))
+
+
+_BUILT_IN = {
+    "uniform": PolicyKind(UniformPolicy, _attributes(), UniformPolicy),
+    "table": PolicyKind(TablePolicy, _attributes("table", "off_path"), _table),
+    "network": PolicyKind(
+        NetworkPolicy, lambda p: _attributes("sizes", "weights", "shift", "scale")(p.network), _network
+    ),
+    "trembling": PolicyKind(Trembling, _attributes("policy", "epsilon"), _trembling),
+    "mixture": PolicyKind(Mixture, _attributes("weights", "policies"), _mixture),
+}
+
+
+def kinds() -> Iterator[tuple[str, PolicyKind]]:
+    """Every kind with its name in files. Other packages' are loaded only if the search gets that far."""
+    yield from _BUILT_IN.items()
+    for name, entry in installed("policy_kinds").items():
+        yield name, entry.load()
