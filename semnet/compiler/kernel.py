@@ -1,0 +1,103 @@
+"""A graph as a callable kernel: its code, and the constants and arrays that the code reads."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from semnet.compiler import emit, native
+from semnet.compiler.graph import Op, needed
+from semnet.compiler.writer import LANES
+
+_Host = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
+_Entry = ctypes.CFUNCTYPE(
+    ctypes.c_int64, ctypes.c_void_p, *[ctypes.c_int64] * 3, ctypes.c_uint64, *[ctypes.c_void_p] * 3, _Host
+)
+
+Replay = Callable[[int, list[float]], Sequence[float]]
+"""Given a replay's number and its arguments in one episode, the true values of its last arguments."""
+
+
+def padded(episodes: int) -> int:
+    """The number of columns that a state needs for so many episodes."""
+    return -(-episodes // LANES) * LANES
+
+
+def empty(*shape: int, dtype: type = np.float64) -> np.ndarray:
+    """An array that starts on a cache line, so that no vector straddles two."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    raw = np.empty(size + 64, dtype=np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+class Kernel:
+    """One step of many episodes. The graph's real inputs name rows of the state, and its word input is the key.
+
+    A step sets each row in `updates` and writes out `records`. Steps follow each other while `goes_on` holds in
+    some episode of a vector, so the graph itself must ignore the episodes that are over. `checks` run even if
+    nothing reads them.
+    """
+
+    def __init__(self, updates: Mapping[int, Op], records: Sequence[Op], goes_on: Op, checks: Sequence[Op]) -> None:
+        ops = needed([*updates.values(), *records, goes_on, *checks])
+        positions = {op: at for at, op in enumerate(ops)}
+        self._arrays: list[np.ndarray] = []
+        self._widths = {op.data[0]: len(op.args) - 1 for op in ops if op.name == "replay"}
+        pool: list[int] = []
+        lines = []
+        for op in ops:
+            data = op.data
+            if op.name in ("constant", "gather", "array"):
+                data = len(pool)
+                pool.append(self._pooled(op))
+            lines.append(emit.Line(op.name, op.type, tuple([positions[arg] for arg in op.args]), data))
+        self._pool = np.array(pool, dtype=np.uint64)
+        self._rows = 1 + max([*updates, *(op.data for op in ops if op.name == "input" and op.type == "real")])
+        self._records = len(records)
+        listing = emit.Listing(
+            tuple(lines),
+            tuple((row, positions[op]) for row, op in updates.items()),
+            tuple(positions[op] for op in records),
+            positions[goes_on],
+        )
+        self._native = native.load([[*map(tuple, lines)], *listing[1:]], lambda: emit.module(listing))
+        self._entry = _Entry(self._native.address)
+
+    def _pooled(self, op: Op) -> int:
+        if op.name == "constant":
+            return op.data if op.type == "word" else int(np.float64(op.data).view(np.uint64))
+        self._arrays.append(op.data)
+        return op.data.ctypes.data
+
+    def run(self, state: np.ndarray, steps: int, key: int, replay: Replay, records: np.ndarray | None = None) -> None:
+        """Advance `state[row, episode]` in place by up to `steps` steps, filling `records[step, record, episode]`.
+
+        The interpreter lock is released, except while `replay` runs. What that raises is raised here.
+        """
+        episodes = state.shape[1]
+        assert state.flags.c_contiguous and state.dtype == float and len(state) >= self._rows
+        assert steps > 0 and episodes > 0 and episodes % LANES == 0
+        assert records is None or (records.flags.c_contiguous and records.shape == (steps, self._records, episodes))
+        exchange: Any = (ctypes.c_double * (LANES * max([2, *self._widths.values()])))()
+        raised: list[BaseException] = []
+
+        def host(number: int, faulty: int) -> int:
+            try:
+                end = self._widths[number] * LANES
+                for lane in range(LANES):
+                    if faulty >> lane & 1:
+                        results = replay(number, exchange[lane:end:LANES])
+                        exchange[end - len(results) * LANES + lane : end : LANES] = results
+            except BaseException as error:  # It cannot pass through the machine code.
+                raised.append(error)
+            return len(raised)
+
+        place = None if records is None else records.ctypes.data
+        pool = self._pool.ctypes.data
+        self._entry(state.ctypes.data, episodes, episodes // LANES, steps, key, pool, place, exchange, _Host(host))
+        if raised:
+            raise raised[0]

@@ -1,0 +1,116 @@
+"""Each player's expected reward under a profile, in memory that does not grow with the number of episodes."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from semnet.engine import threads as parallel
+from semnet.engine.batches import batches, spans
+from semnet.engine.routes import Kind
+from semnet.engine.stage import Layout, Step
+from semnet.errors import RunError
+from semnet.model import streams
+from semnet.model.game import Game
+from semnet.policies import as_profile
+
+DEFAULT_STAGES, DEFAULT_INTERPRETED_STAGES = 1_000_000, 50_000
+"""Without `episodes=`, about this many stages are played, in at least `FEWEST_EPISODES` episodes."""
+FEWEST_EPISODES = 100
+
+
+@dataclass(frozen=True)
+class Value:
+    """A player's expected total reward, discounted. An estimate has a standard error."""
+
+    value: float
+    stderr: float
+    status: Literal["exact", "estimate"]
+    episodes: int
+
+    def __float__(self) -> float:
+        return self.value
+
+
+@dataclass(frozen=True)
+class _Moments:
+    count: int
+    mean: np.ndarray
+    squares: np.ndarray
+
+    @classmethod
+    def of(cls, totals: np.ndarray) -> _Moments:
+        offsets = totals - totals[:, :1]
+        mean = offsets.mean(axis=1)
+        offsets -= mean[:, None]
+        return cls(totals.shape[1], totals[:, 0] + mean, np.einsum("pe,pe->p", offsets, offsets))
+
+    def __add__(self, other: _Moments) -> _Moments:
+        """The update of Chan, Golub and LeVeque (1979), which loses no precision to a large mean."""
+        count, gap = self.count + other.count, other.mean - self.mean
+        squares = self.squares + other.squares + gap**2 * (self.count * other.count / count)
+        return _Moments(count, self.mean + gap * (other.count / count), squares)
+
+
+def evaluate(
+    game: Game,
+    profile: Mapping[str, Any] | None = None,
+    *,
+    episodes: int | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    route: Kind | None = None,
+) -> dict[str, Value]:
+    """Each player's value when everyone follows `profile`, which is level 0 wherever it is silent.
+
+    The episodes are those that `simulate` gives for the same seed. `route` makes nodes take that route if they can.
+
+    >>> from semnet.games import grid
+    >>> round(evaluate(grid.game(), episodes=20_000)["attacker"].value)
+    14
+    """
+    key = streams.run_key(seed, "evaluation")
+    rewards = [node.name for node in game.nodes.values() if node.kind == "reward"]
+    layout = Layout(game, as_profile(game, profile), rewards, route)
+    step = Step(layout)
+    step.play()
+    rows, weight = layout.reserve(len(game.players)), None
+    if game.discount != 1:
+        (decay,) = layout.reserve()
+        weight = step.stage.equals(0).choose(1, step.graph.input(decay))
+        step.updates[decay] = weight * game.discount
+    for row, player in zip(rows, game.players, strict=True):
+        step.add_up(row, step.reward(player), weight)
+    program = step.program()
+    if episodes is None:
+        episodes = max(
+            FEWEST_EPISODES, (DEFAULT_INTERPRETED_STAGES if program.interpreted else DEFAULT_STAGES) // game.horizon
+        )
+    total = parallel.count("episodes", episodes)
+    firsts = batches(layout, total, program)
+
+    def play(first: int) -> _Moments:
+        count = min(firsts.step, total - first)
+        state = layout.start(first, count, key)
+        for _, length in spans(layout, state):
+            program.run(state, length, key)
+        with np.errstate(all="ignore"):
+            return _Moments.of(state[rows.start : rows.stop, :count])
+
+    with np.errstate(all="ignore"):
+        moments = functools.reduce(
+            _Moments.__add__, parallel.in_order(play, firsts, 1 if program.interpreted else threads)
+        )
+    values = {}
+    for player, mean, squares in zip(game.players, moments.mean.tolist(), moments.squares.tolist(), strict=True):
+        if not math.isfinite(mean):
+            raise RunError(f"The rewards of {player!r} add up to more than a float can hold. Scale them down.")
+        values[player] = Value(
+            mean, math.sqrt(squares / (total - 1) / total) if total > 1 else math.inf, "estimate", total
+        )
+    return values
