@@ -73,12 +73,12 @@ class Solution:
 
         `others` is 0 if any player is named, and else the highest level. `epsilon` applies above level 0.
         """
-        rungs = self._lineup(others, levels)
+        rungs = self.lineup(others, levels)
         return {d: _trembling(p, epsilon) if rung.level else p for rung in rungs for d, p in rung.policies.items()}
 
     def values(self, others: int | None = None, /, **levels: int) -> dict[str, Value]:
         """What every player earns when these levels meet. The arguments are those of `profile`."""
-        return dict(self._evaluate({rung.player: only(rung.level) for rung in self._lineup(others, levels)}))
+        return dict(self._evaluate({rung.player: only(rung.level) for rung in self.lineup(others, levels)}))
 
     @property
     def levels(self) -> list[dict[str, Any]]:
@@ -115,7 +115,8 @@ class Solution:
         self.levels, self.table  # noqa: B018
         write(self, path)
 
-    def _lineup(self, others: int | None, levels: Mapping[str, int]) -> list[Rung]:
+    def lineup(self, others: int | None, levels: Mapping[str, int]) -> list[Rung]:
+        """The rung that each deciding player plays. The arguments are those of `profile`."""
         rest = dict.fromkeys(self.players, 0 if levels and others is None else others)
         return [self.rung(player, level) for player, level in {**rest, **levels}.items()]
 
