@@ -74,7 +74,7 @@ class Description:
         return [shape for group in self.groups for shape in group.shapes]
 
 
-def printable(value: object) -> str:
+def printable(value: object, most: int | None = MAX_LABEL) -> str:
     r"""Text that every format can hold: control characters are spelled out, and very long text is cut.
 
     >>> printable("bell\a")
@@ -84,7 +84,7 @@ def printable(value: object) -> str:
         ascii(char)[1:-1] if char != "\n" and unicodedata.category(char) in ("Cc", "Cs", "Cn") else char
         for char in str(value)
     )
-    return text if len(text) <= MAX_LABEL else f"{text[: MAX_LABEL - 1]}…"
+    return text if most is None or len(text) <= most else f"{text[: most - 1]}…"
 
 
 def describe(game: Game, stages: int) -> Description:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import math
 import numbers
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -16,21 +17,20 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from semnet.drawing.description import printable
 from semnet.drawing.figures import new_figure, render
 from semnet.drawing.output import PICTURES, PathLike, write
-from semnet.errors import ModelError, unknown
-from semnet.model.net import names
+from semnet.drawing.panels import Panels, choose_panels
+from semnet.errors import ModelError
 from semnet.model.spaces import Finite, OrNone, Product, Space
 
 if TYPE_CHECKING:
     from semnet.engine.trajectories import Trajectories
-    from semnet.model.game import Game
-    from semnet.solving.method import Point
+    from semnet.solving.rung import Rung
+    from semnet.solving.solution import Solution
 
-Panels = Sequence[str | Sequence[str]]
-
-DEFAULT_PANELS = 8
 MAX_PANELS = 40
-MAX_LISTED = 12
+MAX_LISTED = 10
 """The most entries in a legend, and the most labels on an axis."""
+
+_short = functools.partial(printable, most=40)
 
 
 class Series(NamedTuple):
@@ -40,12 +40,6 @@ class Series(NamedTuple):
     values: np.ndarray
     whole: bool
     ticks: tuple[str, ...] = ()
-
-
-def default_panels(game: Game, among: Sequence[str]) -> list[str]:
-    """The nodes to plot when none is named: all if they are few, else decisions and rewards first."""
-    ranked = sorted(among, key=lambda name: (game.nodes[name].player is None, game.nodes[name].initial is None))
-    return [name for name in among if name in ranked[:DEFAULT_PANELS]]
 
 
 def plot_trajectories(
@@ -62,22 +56,20 @@ def plot_trajectories(
         raise ModelError(f"There is no episode {episode!r}. Those recorded are numbered 0 to {episodes - 1}.")
     length = int(trajectories.lengths[episode])
     panels: list[list[Series]] = []
-    for wanted in default_panels(game, trajectories.names) if nodes is None else names(nodes):  # type: ignore[arg-type]
+    for wanted in choose_panels(game, nodes, trajectories.names):
         by_axis: dict[tuple[str, ...], list[Series]] = {}
-        for name in names(wanted):
-            if name not in trajectories.names:
-                raise unknown("recorded node", name, trajectories.names)
-            for series in _series(printable(name), game.space(name), trajectories.codes[name][episode, :length]):
+        for name in wanted:
+            for series in _series(_short(name), game.space(name), trajectories.codes[name][episode, :length]):
                 by_axis.setdefault(series.ticks, []).append(series)
         panels += by_axis.values()
     if nodes is None:
         del panels[MAX_PANELS:]
-    if not 1 <= len(panels) <= MAX_PANELS:
-        raise ModelError(f"A plot has from 1 to {MAX_PANELS} panels, not {len(panels)}. Name the nodes to show.")
+    if len(panels) > MAX_PANELS:
+        raise ModelError(f"A plot has at most {MAX_PANELS} panels, not {len(panels)}. Show fewer nodes.")
 
-    title = printable(f"{game.name}, episode {episode}" if title is None else title)
+    title = printable(f"{game.name}, episode {episode}" if title is None else title, most=90)
     labels = [title, *(text for panel in panels for series in panel for text in (series.label, *series.ticks))]
-    heights = [2.6 if len(panel) > 1 and not panel[0].ticks else 1.4 for panel in panels]
+    heights = [2.6 if len(panel) > 1 or len(panel[0].ticks) > 5 else 1.4 for panel in panels]
     with new_figure(labels, figsize=(9, sum(heights) + 0.9), layout="constrained") as figure:
         column = figure.subplots(len(panels), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
         for axes, panel in zip(column, panels, strict=True):
@@ -90,24 +82,26 @@ def plot_trajectories(
     return _saved(figure, path)
 
 
-def plot_curves(curves: Mapping[str, Mapping[int, Sequence[Point]]], path: PathLike | None = None) -> Figure:
-    """Learning curves by player and level: a panel for each player, with a band of two standard errors."""
-    players = {player: levels for player, levels in curves.items() if any(levels.values())}
+def plot_curves(solution: Solution, path: PathLike | None = None) -> Figure:
+    """A panel for each player who learned, with a line for each level in a band of two standard errors."""
+    players: dict[str, list[Rung]] = {}
+    for rung in solution.rungs.values():
+        if rung.curve and not rung.shared_from:
+            players.setdefault(rung.player, []).append(rung)
     if not players:
         raise ModelError("There is no learning curve to plot: no policy was learned.")
     columns = min(len(players), 3)
-    rows = -(-len(players) // columns)
-    with new_figure(map(printable, players), figsize=(5.2 * columns, 3.4 * rows), layout="constrained") as figure:
-        for position, (player, levels) in enumerate(players.items(), start=1):
+    rows = math.ceil(min(len(players), MAX_PANELS) / columns)
+    with new_figure(map(_short, players), figsize=(5.2 * columns, 3.4 * rows), layout="constrained") as figure:
+        for position, (player, rungs) in enumerate(list(players.items())[:MAX_PANELS], start=1):
             axes = figure.add_subplot(rows, columns, position)
             lines = []
-            for level, curve in levels.items():
-                if curve:
-                    stages, _, value, stderr = np.array(curve, dtype=float).T
-                    colour = f"C{level - 1}"
-                    lines += axes.plot(stages, value, marker=".", color=colour, label=f"level {level}")
-                    axes.fill_between(stages, value - 2 * stderr, value + 2 * stderr, color=colour, alpha=0.2, lw=0)
-            axes.set_title(printable(player), loc="left")
+            for rung in rungs:
+                stages, _, value, stderr = np.array(rung.curve, dtype=float).T
+                colour = f"C{max(rung.level - 1, 0)}"
+                lines += axes.plot(stages, value, marker=".", color=colour, label=f"level {rung.level}")
+                axes.fill_between(stages, value - 2 * stderr, value + 2 * stderr, color=colour, alpha=0.2, lw=0)
+            axes.set_title(_short(player), loc="left")
             axes.set(xlabel="simulated stages", ylabel="value against the believed opponents")
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
             _finish(axes, lines)
@@ -126,7 +120,7 @@ def _series(label: str, space: Space, codes: np.ndarray) -> Iterator[Series]:
     elif all(isinstance(value, numbers.Real) and not isinstance(value, bool) for value in space.labels):
         yield Series(label, np.interp(codes[:, 0], range(space.size), np.array(space.labels, dtype=float)), True)
     else:
-        yield Series(label, codes[:, 0], True, tuple(map(printable, space.labels)))
+        yield Series(label, codes[:, 0], True, tuple(map(_short, space.labels)))
 
 
 def _plot_panel(axes: Axes, panel: list[Series]) -> None:
@@ -138,10 +132,11 @@ def _plot_panel(axes: Axes, panel: list[Series]) -> None:
     values = np.concatenate([series.values for series in panel])
     values = values[np.isfinite(values)]
     if ticks := panel[0].ticks:
-        shown = np.arange(len(ticks)) if len(ticks) <= MAX_LISTED // 2 else np.unique(values).astype(int)
-        shown = shown[:: len(shown) // MAX_LISTED + 1]
+        shown = np.arange(len(ticks)) if len(ticks) <= MAX_LISTED else np.unique(values).astype(int)
+        shown = shown[:: math.ceil(len(shown) / MAX_LISTED) or 1]
         axes.set_yticks(shown, [ticks[position] for position in shown])
-        axes.margins(y=0.15)
+        if len(shown):
+            axes.set_ylim(shown[0] - 0.3, values.max(initial=shown[-1]) + 0.3)
     elif all(series.whole for series in panel) and not (values % 1).any():
         axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     if len(lines) > MAX_LISTED:
