@@ -1,0 +1,69 @@
+"""`semnet check`: check a game, and say how it will run."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from semnet.cli.options import GameName, Json, Settings
+from semnet.cli.output import Output, Table
+
+if TYPE_CHECKING:
+    from semnet.model.domains import Domain
+    from semnet.model.game import Game
+
+
+def check(name: GameName, settings: Settings = None, json: Json = False) -> Output:
+    """Check a game, and show how each node runs."""
+    from semnet.cli.loading import load
+    from semnet.engine.routes import routes
+
+    game = load(name, settings).game
+    found = routes(game)
+    nodes = [
+        {"name": n, "kind": node.kind, "space": repr(node.space), "route": found[n].kind, "reason": found[n].reason}
+        for n, node in game.nodes.items()
+    ]
+    domains = [_domain(domain) for domain in game.domains.values()]
+    players = [_player(game, player) for player in game.players]
+    data = {"game": game.name, "horizon": game.horizon, "discount": game.discount, "parameters": dict(game.parameters)}
+    tables = [
+        Table(["parameter", "value"], [(parameter, repr(value)) for parameter, value in game.parameters.items()]),
+        Table(["node", "kind", "space", "route", "why"], [list(node.values()) for node in nodes]),
+        Table(["decision", "player", "policy", "actions", "observes"], [_domain_row(domain) for domain in domains]),
+        Table(["player", "one policy for all its decisions"], [_player_row(player) for player in players]),
+    ]
+    heading = (
+        f"{game.name}: no mistakes found. {len(nodes)} nodes, horizon {game.horizon:,}, discount {game.discount:g}."
+    )
+    return Output(
+        data | {"nodes": nodes, "domains": domains, "players": players},
+        [heading, *(table for table in tables if table.rows)],
+    )
+
+
+def _domain(domain: Domain) -> dict[str, Any]:
+    return {
+        "decision": domain.decision,
+        "player": domain.player,
+        "policy": domain.policy,
+        "actions": repr(domain.actions),
+        "observations": dict(zip(domain.names, map(repr, domain.observations.parts), strict=True)),
+    }
+
+
+def _domain_row(domain: dict[str, Any]) -> list[str]:
+    *fields, observations = domain.values()
+    return [*fields, "\n".join(f"{name}: {space}" for name, space in observations.items()) or "nothing"]
+
+
+def _player(game: Game, player: str) -> dict[str, Any]:
+    from semnet.model.domains import single_policy_obstacle
+
+    obstacle = single_policy_obstacle(game, player)
+    decisions = [node.name for node in game.decisions_of(player)]
+    return {"name": player, "decisions": decisions, "single_policy": obstacle is None, "obstacle": obstacle}
+
+
+def _player_row(player: dict[str, Any]) -> list[str]:
+    verdict = "yes" if player["single_policy"] else f"no: {player['obstacle']}"
+    return [player["name"], verdict if player["decisions"] else "it makes no decision"]

@@ -1,0 +1,101 @@
+"""The folder that `semnet solve --out` fills: the solution, its tables and its pictures."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import semnet as sn
+from semnet.cli.files import slug, write_csv
+from semnet.errors import FileError, listing
+from semnet.solving.rung import only, playing
+from semnet.storage.fingerprint import fingerprint
+
+if TYPE_CHECKING:
+    from semnet.drawing.panels import Panels
+    from semnet.model.game import Game
+    from semnet.policies import Profile
+    from semnet.solving.concept import Concept
+    from semnet.solving.solution import Solution
+
+SOLUTION = "solution.semnet"
+MAX_PLAYERS_PLOTTED = 8
+
+_WRITTEN = ("table.txt", "table.csv", "diagram.svg", "diagram.png", "diagram.dot", "learning.png", "play-*level*.png")
+
+
+def solve_in(folder: Path, game: Game, concept: Concept, *, seed: int, threads: int | None) -> Solution:
+    """Solve with a checkpoint in the folder. What another solve or the user put there is never replaced."""
+    if folder.exists() and not folder.is_dir():
+        raise FileError(f"{folder} is a file, and --out needs a folder.")
+    path = folder / SOLUTION
+    resuming = path.exists()
+    if not resuming and (taken := [file.name for pattern in _WRITTEN for file in folder.glob(pattern)]):
+        raise _refusal(f"{folder} holds {listing(taken)}, but no solution that they belong to.")
+    obstacle = fingerprint(game).obstacle
+    if resuming and obstacle:
+        raise _refusal(f"The game reaches {obstacle}, so there is no telling whether {path} is its solution.")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        solution = sn.solve(game, concept, seed=seed, threads=threads, checkpoint=None if obstacle else path)
+    except FileError as error:
+        raise FileError(str(error).replace("checkpoint=", "--out")) from error
+    if solution.settings is None:
+        if path.exists():
+            raise _refusal(f"{path} exists, and this solve does not resume from a file.")
+        solution.save(path)
+    return solution
+
+
+def write_report(folder: Path, solution: Solution, panels: Panels) -> list[Path]:
+    """Write the tables and pictures of a solution, and list the folder's files."""
+    import pandas as pd
+
+    from semnet.drawing.plots import plot_curves
+
+    files = [folder / SOLUTION]
+
+    def file(name: str) -> Path:
+        files.append(folder / name)
+        return files[-1]
+
+    file("table.txt").write_text(f"{solution}\n", encoding="utf-8", errors="backslashreplace")
+    write_csv(pd.DataFrame(solution.table, dtype=object), file("table.csv"))
+    diagram = solution.game.draw()
+    for ending in ("svg", "png") if diagram.fits_a_picture else ("dot",):
+        diagram.save(file(f"diagram.{ending}"))
+    if any(rung.curve for rung in solution.rungs.values()):
+        plot_curves(solution, file("learning.png"))
+    for name, levels in _matches(solution):
+        profile = playing(solution.rungs, {player: only(level) for player, level in levels.items()})
+        plot_play(solution.game, profile, panels, file(f"play-{name}.png"), seed=solution.seed, levels=levels)
+    return files
+
+
+def plot_play(
+    game: Game, profile: Profile, panels: Panels, path: Path, *, seed: int, levels: Mapping[str, int]
+) -> None:
+    """Plot the first episode of a profile, under a title that says who plays which level."""
+    from semnet.drawing.plots import plot_trajectories
+
+    lineup = listing((f"{player} at level {level}" for player, level in levels.items()), most=4)
+    title = f"{game.name}: {lineup}" if levels else game.name
+    play = sn.simulate(game, profile, seed=seed, nodes=[name for panel in panels for name in panel])
+    plot_trajectories(play, path, nodes=panels, title=title)
+
+
+def _matches(solution: Solution) -> Iterator[tuple[str, dict[str, int]]]:
+    """Everyone at level 0, then each higher level of each player against the level below, with file names."""
+    yield "level0", dict.fromkeys(solution.players, 0)
+    players = [player for player in solution.players if not solution.rung(player).shared_from][:MAX_PLAYERS_PLOTTED]
+    distinct = len({slug(player).casefold() for player in players}) == len(players)
+    for level in range(1, solution.depth + 1):
+        for number, player in enumerate(players, start=1):
+            name = slug(player) if distinct else f"{number}-{slug(player)}"
+            others = {other: level - 1 for other in solution.players if other != player}
+            yield f"{name}-level{level}", {player: level, **others}
+
+
+def _refusal(cause: str) -> FileError:
+    return FileError(f"{cause}\n  The folder is left as it is. Give --out another, or empty this one.")
