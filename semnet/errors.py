@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import difflib
+import itertools
 import os
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
+from types import FrameType
 
 
 class SemnetError(Exception):
@@ -45,15 +47,21 @@ class Location:
 
     @classmethod
     def of_caller(cls) -> Location:
-        """The innermost line on the stack that is outside the model package."""
-        inside = (__file__, os.path.join(os.path.dirname(__file__), "model", ""))
+        """The innermost line on the stack that is outside the model and its policies."""
         frame = sys._getframe(1)
-        while frame.f_back and frame.f_code.co_filename.startswith(inside):
+        while frame.f_back and _is_declaring(frame):
             frame = frame.f_back
         return cls(frame.f_code.co_filename, frame.f_lineno)
 
     def __str__(self) -> str:
         return f"{self.file.removeprefix(os.path.join(os.getcwd(), ''))}:{self.line}"
+
+
+def _is_declaring(frame: FrameType) -> bool:
+    # By module and not by file, because the methods that `dataclass` writes have no file.
+    module = str(frame.f_globals.get("__name__"))
+    inside = module.startswith(("semnet.errors", "semnet.model.", "semnet.policies."))
+    return inside and frame.f_code.co_name != "<module>"
 
 
 @dataclass(frozen=True)
@@ -69,6 +77,11 @@ class Problem:
         return "\n  ".join([f"{self.where}: {self.what}", *self.facts, self.hint])
 
 
+def mistake(what: str, expected: str, given: str, hint: str, where: Location | None = None) -> ModelError:
+    """The error for one problem, which is at the caller's line unless `where` says otherwise."""
+    return ModelError(Problem(where or Location.of_caller(), what, (f"expected: {expected}", f"given: {given}"), hint))
+
+
 def suggest(name: object, known: Iterable[str], otherwise: str = "") -> str:
     """A question offering the nearest known name, or `otherwise` if none is near."""
     near = difflib.get_close_matches(str(name), list(known), n=1)
@@ -77,7 +90,7 @@ def suggest(name: object, known: Iterable[str], otherwise: str = "") -> str:
 
 def listing(names: Iterable[object], most: int = 12) -> str:
     """Names joined by commas, cut short if there are many."""
-    words = [str(name) for name in names]
+    words = [str(name) for name in itertools.islice(names, most + 1)]
     return ", ".join(words[:most] + ["..."] * (len(words) > most)) or "nothing"
 
 

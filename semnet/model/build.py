@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import numbers
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from semnet.errors import Location, ModelError, Problem, listing, suggest
-from semnet.model import checks, probing
-from semnet.model.declaration import Constant, Declaration, Function
+from semnet.errors import Location, ModelError, Problem, listing, mistake, suggest
+from semnet.model import checks, graphs, probing
+from semnet.model.declaration import Constant, Declaration, Derived, Draft, Function, checked_names
 from semnet.model.game import Game
-from semnet.model.nodes import PREVIOUS, RESERVED, Body, Derived, Node, Parameter, source_of
+from semnet.model.nodes import PREVIOUS, RESERVED, UNKNOWN_SPACE, Body, Node, Parameter, source_of, unresolved
 from semnet.model.snapshot import Snapshot
 from semnet.model.spaces import Real, Space
 
@@ -23,23 +24,20 @@ def build(
 ) -> Game:
     """The checked game, or a ModelError that lists all that is wrong."""
     builder = _Builder(declared)
+    nodes: dict[str, Node] = {}
+    game = Game(str(name), 1, 1.0, None, where, nodes, builder.parameters(), {})
+    with builder.collecting():
+        game = replace(game, horizon=_horizon(horizon, where))
+    with builder.collecting():
+        game = replace(game, discount=_discount(discount, where))
+    with builder.collecting():
+        game = replace(game, order=None if order is None else checked_names(order, "order=", where))
+    builder.add_nodes(nodes, game)
+    game = replace(game, declared_level0=builder.level0(nodes), classes=builder.snapshot.classes)
     problems = builder.problems
-    problems += _check_settings(horizon, discount, where)
-    if problems:
-        horizon, discount = 1, 1.0
-    game = Game(
-        name=name,
-        horizon=int(horizon),
-        discount=float(discount),
-        order=None if order is None else tuple(order),
-        where=where,
-        declared_nodes=builder.nodes(name, int(horizon)),
-        declared_parameters=builder.parameters(),
-        declared_level0=builder.level0(),
-    )
-    problems += _check_names(declared)
     problems += checks.structure(game)
     problems += probing.values(game, runnable=not problems)
+    problems = problems or list(probing.irreproducible(game))
     if problems:
         raise ModelError(*sorted(dict.fromkeys(problems), key=lambda found: (found.where.file, found.where.line)))
     return game
@@ -51,111 +49,129 @@ class _Builder:
     def __init__(self, declared: Declaration) -> None:
         self.declared = declared
         self.problems: list[Problem] = []
-        named = [entry.name for entry in _entries(declared)]
-        self.known = {"stage", "horizon", *named, *(f"{PREVIOUS}{name}" for name in named)}
-        self.snapshot = Snapshot(node.space for node, _ in declared.nodes)
+        self.entries: dict[str, Draft | Derived | Parameter] = {}
+        for entry in declared.entries:
+            with self.collecting():
+                self._admit(entry)
+        self.known = {"stage", "horizon", *self.entries, *(f"{PREVIOUS}{name}" for name in self.entries)}
+        spaces = [entry.node.space for entry in self.entries.values() if isinstance(entry, Draft)]
+        self.snapshot = Snapshot(space for space in spaces if isinstance(space, Space))
 
-    def body(self, function: Function, owner: str) -> Body:
+    @contextlib.contextmanager
+    def collecting(self) -> Iterator[None]:
         try:
-            body = function.resolve(self.known)
+            yield
         except ModelError as error:
             self.problems += [problem for problem in error.problems if isinstance(problem, Problem)]
-            return Body(_unresolved, (), function.where)
-        copy, randomness = self.snapshot.function(body.function)
-        if randomness:
-            what = f"{owner!r} draws its own random numbers, which no seed controls."
-            hint = "Return a distribution from a chance node, such as sn.Normal(0, 1), and read that node."
-            self.problems.append(Problem(function.where, what, (f"it uses: {randomness}",), hint))
-        return replace(body, function=copy)
 
-    def nodes(self, name: str, horizon: int) -> dict[str, Node]:
-        nodes: dict[str, Node] = {}
-        for node, functions in self.declared.nodes:
-            fields: dict[str, Any] = {field: self.body(function, node.name) for field, function in functions.items()}
-            start = functions["initial"].function if "initial" in functions else None
-            fields["starts_as_none"] = isinstance(start, Constant) and start.value is None
-            if not isinstance(node.space, Space):
-                facts = (
-                    "expected: sn.Finite(...), sn.Integer(...), sn.Real() or sn.Vector(n)",
-                    f"given: {node.space!r}",
-                )
-                self.problems.append(Problem(node.where, f"{node.name!r} has no space.", facts, "Declare one."))
-                fields |= {"space": Real(), "initial": Body(_unresolved, (), node.where)}
-            nodes.setdefault(node.name, replace(node, **fields))
-        self._derive(nodes, Game(name, horizon, 1.0, None, Location("", 0), nodes, {}, {}))
-        return nodes
+    def _admit(self, entry: Draft | Derived | Parameter) -> None:
+        name, where = entry.name, entry.where
+        if not isinstance(name, str) or name in ("", "<lambda>"):
+            raise mistake("this declaration has no name.", "a string", repr(name), "Give it name=.", where)
+        if name in self.entries:
+            hint = "Rename one of them; in a loop, give each its own name=."
+            facts = (f"the first: {self.entries[name].where}",)
+            raise ModelError(Problem(where, f"{name!r} is declared twice.", facts, hint))
+        if name != "stage" and not name.startswith(PREVIOUS):
+            self.entries[name] = entry
+        if name in RESERVED or name.startswith(PREVIOUS):
+            expected = f"none of {listing(RESERVED)}, {PREVIOUS}*"
+            raise mistake(f"the name {name!r} is reserved.", expected, name, "Choose another name.", where)
 
-    def _derive(self, nodes: dict[str, Node], partial: Game) -> None:
-        waiting = [entry for entry in self.declared.derived if entry.name not in nodes]
-        while waiting:
-            ready = [e for e in waiting if all(s == "stage" or source_of(s) in nodes for s in e.sources)]
-            for entry in ready:
-                nodes[entry.name] = entry.build([partial.space(source) for source in entry.sources], partial.horizon)
-            for entry in [] if ready else waiting:
-                body = Body(_unresolved, entry.sources, entry.where)
-                start = Body(_unresolved, (), entry.where)
-                nodes[entry.name] = Node(entry.name, "deterministic", Real(), entry.where, body, start)
-                what = f"the memory {entry.name!r} has a source that is no node."
-                if all(source in self.known for source in entry.sources):
-                    self.problems.append(Problem(entry.where, what, (f"given: {listing(entry.sources)}",), "Name one."))
-            waiting = [entry for entry in waiting if entry.name not in nodes]
+    def _body(self, function: Function) -> Body:
+        with self.collecting():
+            body = function.resolve(self.known)
+            return replace(body, function=self.snapshot.function(body.function))
+        return Body(unresolved, (), function.where)
 
     def parameters(self) -> dict[str, Parameter]:
-        found: dict[str, Parameter] = {}
-        for parameter in self.declared.parameters:
-            value = parameter.value
-            value = self.body(value, parameter.name) if isinstance(value, Function) else self.snapshot.value(value)
-            found.setdefault(parameter.name, replace(parameter, value=value))
+        found = {}
+        for name, entry in self.entries.items():
+            if isinstance(entry, Parameter):
+                value = entry.value
+                value = self._body(value) if isinstance(value, Function) else self.snapshot.value(value)
+                found[name] = replace(entry, value=value)
         return found
 
-    def level0(self) -> dict[str, Body]:
+    def add_nodes(self, nodes: dict[str, Node], game: Game) -> None:
+        """Fill in the nodes of a game that so far has only its settings and parameters."""
+        nodes |= {name: self._node(entry) for name, entry in self.entries.items() if isinstance(entry, Draft)}
+        derived = {name: entry for name, entry in self.entries.items() if isinstance(entry, Derived)}
+        sources = {name: self._sources(entry) for name, entry in derived.items()}
+        edges = {
+            name: [source for source in map(source_of, read) if source in sources] for name, read in sources.items()
+        }
+        for name in graphs.despite_cycles(edges):
+            entry, read = derived[name], sources[name]
+            sound = all(source in nodes for source in edges[name])
+            start = Body(unresolved, (), entry.where)
+            nodes[name] = Node(name, "deterministic", UNKNOWN_SPACE, entry.where, start, start)
+            with self.collecting():
+                if not sound:
+                    what, hint = f"the memory {name!r} rests on itself.", "Remember another node."
+                    raise mistake(what, "sources with spaces of their own", listing(read), hint, entry.where)
+                if read and all(map(game.has_space, read)):
+                    nodes[name] = self._node(entry.draft([game.space(source) for source in read], game.horizon))
+
+    def _sources(self, entry: Derived) -> tuple[str, ...]:
+        with self.collecting():
+            sources = checked_names(entry.sources, "of=", entry.where)
+            for source in sources or [""]:
+                if source != "stage" and not isinstance(self.entries.get(source_of(source)), Draft | Derived):
+                    known = [name for name, other in self.entries.items() if not isinstance(other, Parameter)]
+                    what, hint = f"the memory {entry.name!r} reads {source!r}, which is no node.", "Name a node."
+                    raise mistake(what, listing(known), repr(source), suggest(source, known, hint), entry.where)
+            return sources
+        return ()
+
+    def _node(self, draft: Draft) -> Node:
+        node, where = draft.node, draft.where
+        fields: dict[str, Any] = {field: self._body(function) for field, function in draft.functions.items()}
+        start = draft.functions["initial"].function if "initial" in fields else None
+        fields["starts_as_none"] = isinstance(start, Constant) and start.value is None
+        if not isinstance(node.space, Space):
+            facts = ("expected: sn.Finite(...), sn.Integer(...), sn.Real() or sn.Vector(n)", f"given: {node.space!r}")
+            self.problems.append(Problem(where, f"{node.name!r} has no space.", facts, "Give it one of those."))
+            fields["space"] = UNKNOWN_SPACE
+        for field in {"decision": ("player", "policy"), "reward": ("player",)}.get(node.kind, ()):
+            if not (isinstance(given := getattr(node, field), str) and given):
+                facts = ("expected: a string", f"given: {given!r}")
+                self.problems.append(Problem(where, f"the {field} of {node.name!r} has no name.", facts, "Name it."))
+                fields[field] = node.name if field == "policy" else None
+        fields["observes"] = ()
+        with self.collecting():
+            fields["observes"] = checked_names(node.observes, "observes=", where)
+        return replace(node, **fields)
+
+    def level0(self, nodes: dict[str, Node]) -> dict[str, Body]:
         """The level-0 functions, by the decision whose observations they name."""
-        decisions = [node for node, _ in self.declared.nodes if node.kind == "decision"]
-        targets = {node.policy or "": node for node in reversed(decisions)} | {node.name: node for node in decisions}
+        decisions = [node for node in nodes.values() if node.kind == "decision"]
+        targets = {str(node.policy): node for node in reversed(decisions)} | {node.name: node for node in decisions}
         found: dict[str, Body] = {}
         taken: dict[str | None, Location] = {}
         for target, function in self.declared.level0:
-            if target not in targets:
+            if not isinstance(target, str) or target not in targets:
                 what = f"a level-0 policy is declared for {target!r}, which is no decision."
                 hint = suggest(target, targets, "Declare it with net.decision.")
-                self.problems.append(Problem(function.where, what, (f"decisions: {listing(targets)}",), hint))
+                self.problems.append(Problem(function.where, what, (f"expected: one of {listing(targets)}",), hint))
             elif (policy := targets[target].policy) in taken:
                 what = f"the policy {policy!r} has two level-0 functions."
                 self.problems.append(Problem(function.where, what, (f"the first: {taken[policy]}",), "Keep one."))
             else:
                 taken[policy] = function.where
-                found[targets[target].name] = self.body(function, f"level 0 of {target}")
+                found[targets[target].name] = self._body(function)
         return found
 
 
-def _unresolved(*_: Any) -> Any:
-    raise probing.Unresolved
+def _horizon(horizon: Any, where: Location) -> int:
+    if isinstance(horizon, numbers.Integral) and 1 <= int(horizon) <= MAX_HORIZON:
+        return int(horizon)
+    expected, hint = f"a whole number from 1 to {MAX_HORIZON:,}", "A one-shot game has horizon=1."
+    raise mistake("the horizon is not a number of stages.", expected, repr(horizon), hint, where)
 
 
-def _entries(declared: Declaration) -> list[Node | Derived | Parameter]:
-    entries: list[Node | Derived | Parameter] = [*(node for node, _ in declared.nodes), *declared.derived]
-    return sorted([*entries, *declared.parameters], key=lambda entry: entry.where.line)
-
-
-def _check_settings(horizon: Any, discount: Any, where: Location) -> Iterator[Problem]:
-    if not (isinstance(horizon, numbers.Integral) and 1 <= int(horizon) <= MAX_HORIZON):
-        facts = (f"expected: a whole number from 1 to {MAX_HORIZON:,}", f"given: {horizon!r}")
-        yield Problem(where, "the horizon is not a number of stages.", facts, "A one-shot game has horizon=1.")
-    if not (isinstance(discount, numbers.Real) and 0 <= float(discount) <= 1):
-        facts = ("expected: a number from 0 to 1", f"given: {discount!r}")
-        yield Problem(where, "the discount is out of range.", facts, "Leave it out for no discounting.")
-
-
-def _check_names(declared: Declaration) -> Iterator[Problem]:
-    first: dict[str, Location] = {}
-    for entry in _entries(declared):
-        name = entry.name
-        if not isinstance(name, str) or name in ("", "<lambda>"):
-            yield Problem(entry.where, "this declaration has no name.", (f"given: {name!r}",), "Give it name=.")
-        elif name in RESERVED or name.startswith(PREVIOUS):
-            facts = (f"reserved: {listing(RESERVED)}, {PREVIOUS}*",)
-            yield Problem(entry.where, f"the name {name!r} is reserved.", facts, "Choose another name.")
-        elif name in first:
-            hint = "Rename one of them; in a loop, give each its own name=."
-            yield Problem(entry.where, f"{name!r} is declared twice.", (f"the first: {first[name]}",), hint)
-        first.setdefault(name, entry.where)
+def _discount(discount: Any, where: Location) -> float:
+    if discount in Real(0, 1):
+        return float(discount)
+    hint = "Leave it out for no discounting."
+    raise mistake("the discount is out of range.", "a number from 0 to 1", repr(discount), hint, where)

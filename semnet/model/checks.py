@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -15,12 +16,19 @@ if TYPE_CHECKING:
     from semnet.model.game import Game
 
 MAX_LEGAL_ACTIONS = 4096
+MAX_UNKNOWN_PARENTS = 50
+"""A slip in a loop can make thousands, and the search for each one's near name is slow."""
+
+_NUMBERING = re.compile(r"\d+|[\W_][A-Za-z]$|(?<=[a-z])[A-Z]$|[\W_]")
 
 
 def structure(game: Game) -> Iterator[Problem]:
     """Every mistake in names, edges, players and policy domains."""
     readable = {"stage", "horizon", *game.declared_parameters, *game.declared_nodes}
     readable |= {f"{PREVIOUS}{name}" for name in game.declared_nodes}
+    strays = [(node, name) for node in game.declared_nodes.values() for name in node.parents if name not in readable]
+    for node, name in strays[:MAX_UNKNOWN_PARENTS]:
+        yield _unknown(node.where, repr(node.name), name, readable - {node.name}, "a node or a parameter")
     for node in game.declared_nodes.values():
         yield from _parents(game, node, readable)
         yield from _start(game, node)
@@ -33,22 +41,21 @@ def structure(game: Game) -> Iterator[Problem]:
 
 
 def _unknown(where: Location, reader: str, name: str, known: set[str], kinds: str) -> Problem:
-    expected = f"expected: {kinds} ({listing(sorted(str(n) for n in known if not str(n).startswith(PREVIOUS)))})"
-    hint = suggest(name, map(str, known), "Declare it, or drop it.")
+    expected = f"expected: {kinds} ({listing(sorted(n for n in known if not n.startswith(PREVIOUS)))})"
+    hint = suggest(name, sorted(known), "Declare it, or drop it.")
     return Problem(where, f"{reader} reads {name!r}, which is unknown.", (expected,), hint)
 
 
 def _parents(game: Game, node: Node, readable: set[str]) -> Iterator[Problem]:
-    for parent in node.parents:
-        if parent not in readable:
-            yield _unknown(node.where, repr(node.name), parent, readable, "a node or a parameter")
-        elif parent.startswith(PREVIOUS) and not (source := game.declared_nodes[source_of(parent)]).initial:
+    for parent in filter(readable.__contains__, node.parents):
+        if parent.startswith(PREVIOUS) and not (source := game.declared_nodes[source_of(parent)]).initial:
             what = f"{source.name!r} has no initial value, which {parent!r} needs at the first stage."
             facts = (f"expected: a value in {source.space!r}, a distribution, a function or None", "given: nothing")
-            yield Problem(source.where, what, facts, f"Add initial= to {source.name!r}.")
+            hint = "A stop is false at every earlier stage." if source.kind == "stop" else "Add initial= to it."
+            yield Problem(source.where, what, facts, hint)
         elif node.once and parent not in game.constants and parent not in game.fixed:
             what = f"{node.name!r} is drawn once per episode, but reads {parent!r}, which changes with the stage."
-            facts = ("expected: parameters, and nodes that are fixed for the episode",)
+            facts = ("expected: parameters, and nodes that are fixed for the episode", f"given: {parent}")
             yield Problem(node.where, what, facts, "Drop once=True, or the argument.")
 
 
@@ -62,7 +69,9 @@ def _start(game: Game, node: Node) -> Iterator[Problem]:
             yield Problem(node.where, what, ("expected: parameters and other initial values",), "Give it initial=.")
         else:
             known = {*game.constants, *(name for name, other in game.declared_nodes.items() if other.initial)}
-            yield _unknown(node.where, f"the initial value of {node.name!r}", parent, known, "a parameter or a start")
+            yield _unknown(
+                node.where, f"the initial value of {node.name!r}", parent, known, "a parameter or an initial value"
+            )
 
 
 def unobserved(game: Game, node: Node, body: Body, role: str) -> Iterator[Problem]:
@@ -102,7 +111,8 @@ def _parameters(game: Game) -> Iterator[Problem]:
     for parameter in game.declared_parameters.values():
         for parent in parameter.value.parents if isinstance(parameter.value, Body) else ():
             if parent not in game.constants:
-                yield _unknown(parameter.where, repr(parameter.name), parent, set(game.constants), "a parameter")
+                reader = f"the parameter {parameter.name!r}, being a function,"
+                yield _unknown(parameter.where, reader, parent, set(game.constants), "a parameter")
 
 
 def _cycles(game: Game) -> Iterator[Problem]:
@@ -124,30 +134,31 @@ def _cycles(game: Game) -> Iterator[Problem]:
 
 def _players(game: Game) -> Iterator[Problem]:
     nodes = list(game.declared_nodes.values())
-    paid = {node.player: node for node in nodes if node.kind == "reward"}
-    deciding = {node.player: node for node in reversed(nodes) if node.kind == "decision"}
-    for player, node in (paid | deciding).items():
-        if not (isinstance(player, str) and player):
-            yield Problem(node.where, f"{node.name!r} has no player's name.", (f"given: {player!r}",), "Use a string.")
-        elif player not in paid:
-            idle = [str(other) for other in paid if other not in deciding]
-            hint = suggest(player, idle, f'Declare one with @net.reward("{player}").')
+    paid = {node.player: node for node in nodes if node.player and node.kind == "reward"}
+    deciding = {node.player: node for node in reversed(nodes) if node.player and node.kind == "decision"}
+    bystanders = [player for player in paid if player not in deciding]
+    for player, node in deciding.items():
+        slips = [other for other in bystanders if _is_slip(other, player)]
+        if player not in paid:
+            hint = f"Is {slips[0]!r} a misspelling of it?" if slips else f'Declare one with @net.reward("{player}").'
             yield Problem(node.where, f"the player {player!r} has no reward.", (f"rewarded: {listing(paid)}",), hint)
-        elif player not in deciding and (near := suggest(player, map(str, deciding))) and _is_slip(player, deciding):
-            what = f"{node.name!r} rewards {player!r}, who makes no decision."
-            yield Problem(node.where, what, (f"players who decide: {listing(deciding)}",), near)
-    if game.order is not None and sorted(map(str, game.order)) != sorted(map(str, deciding)):
+            continue
+        for slip in slips:
+            what = f"{paid[slip].name!r} rewards {slip!r}, who makes no decision."
+            hint = f"Did you mean {player!r}? If this is someone else, choose a name that is less alike."
+            yield Problem(paid[slip].where, what, (f"players who decide: {listing(deciding)}",), hint)
+    if game.order is not None and sorted(game.order) != sorted(deciding):
         facts = (f"expected: {listing(deciding)}, each once", f"given: {listing(game.order)}")
         yield Problem(game.where, "order= does not list the players.", facts, "Name every player who decides.")
     if not nodes:
         yield Problem(game.where, "the net has no nodes.", (), "Declare them before calling iterate().")
 
 
-def _is_slip(bystander: str, deciding: dict[str | None, Node]) -> bool:
-    """A bystander may be rewarded, but a name that differs from a player's by a few letters is a misspelling."""
-
-    def letters(name: object) -> str:
-        return "".join(filter(str.isalpha, str(name)))
-
-    others = [letters(player) for player in deciding]
-    return letters(bystander) not in others and bool(difflib.get_close_matches(letters(bystander), others, cutoff=0.8))
+def _is_slip(bystander: str, player: str) -> bool:
+    """A bystander may be rewarded, but a name a letter or two from a player's is a misspelling, unless numbered."""
+    one, other = (_NUMBERING.sub("", name).lower() for name in (bystander, player))
+    if bystander.lower() == player.lower():
+        return True
+    if one == other or one in other[1:] or other in one[1:]:
+        return False
+    return difflib.SequenceMatcher(None, one, other).ratio() >= 0.8

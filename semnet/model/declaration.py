@@ -2,18 +2,42 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, KeysView, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-from semnet.errors import Location, ModelError, Problem, listing
-from semnet.model.nodes import Body, Derived, Node, Parameter
+from semnet.errors import Location, listing, mistake
+from semnet.model.nodes import Body, Node, Parameter
+from semnet.model.spaces import Space
+
+NO_INITIAL: Any = object()
+
+
+def names(given: str | Sequence[str]) -> tuple[str, ...]:
+    """One name or several, as a tuple."""
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+def as_now(given: Any) -> Any:
+    """A list of names as it stands, since a loop that declares nodes often goes on to change it."""
+    return tuple(given) if isinstance(given, list | Iterator | KeysView) else given
+
+
+def checked_names(given: Any, argument: str, where: Location) -> tuple[str, ...]:
+    """Like `names`, for a user's argument. A set is refused because it has no order."""
+    if isinstance(given, Iterable) and not isinstance(given, set | frozenset):
+        found = names(given)  # type: ignore[arg-type]
+        if all(isinstance(name, str) for name in found):
+            return found
+    hint = 'Write the names in quotes and in order, as in ["traffic", "prev_caught"].'
+    raise mistake(f"{argument} is not a list of names.", "a string or a list of strings", repr(given), hint, where)
 
 
 @dataclass
 class Constant:
-    """A function of nothing, for an initial value that is given directly."""
+    """A function of nothing, for a value that is given directly."""
 
     value: Any
 
@@ -30,29 +54,33 @@ class Function:
     where: Location
 
     @classmethod
-    def giving(cls, value: Any, where: Location) -> Function:
-        """The function itself if `value` is one, else a function that returns it."""
-        return cls(value if callable(value) else Constant(value), None, where)
+    def giving(cls, value: Any, space: Space, where: Location) -> Function:
+        """The function itself if `value` is one, else a function that returns it. A label is never a function."""
+        is_label = isinstance(space, Space) and value in space
+        return cls(value if callable(value) and not is_label else Constant(value), None, where)
 
     def resolve(self, known: Container[str]) -> Body:
         """Find the parents. An argument with a default keeps it, unless its name is a known one."""
+        if not callable(self.function) or inspect.iscoroutinefunction(self.function):
+            hint = "Write it with def or lambda."
+            raise mistake("this needs a function.", "a plain function", repr(self.function), hint, self.where)
         try:
             signature = inspect.signature(self.function)
         except (TypeError, ValueError):
-            if self.parents is None or not callable(self.function):
-                what = f"the arguments of {self.function!r} cannot be read."
-                raise ModelError(Problem(self.where, what, (), "Give a function, or name parents=.")) from None
-            signature = inspect.signature(lambda *parents: None)
-        if self.parents is not None:
-            return self._by_position(signature, (self.parents,) if isinstance(self.parents, str) else self.parents)
+            signature = inspect.signature(lambda *arguments: None)
+        return self._by_name(signature, known) if self.parents is None else self._by_position(signature)
+
+    def _by_name(self, signature: inspect.Signature, known: Container[str]) -> Body:
+        bound = self.function.keywords if isinstance(self.function, functools.partial) else {}
         parents: list[str] = []
         keywords: list[str] = []
         skipped = False
         for name, argument in signature.parameters.items():
             if argument.kind is argument.VAR_POSITIONAL:
                 what = f"a function that takes *{name} does not say what its parents are."
-                raise ModelError(Problem(self.where, what, (), "Name them with parents=."))
-            if argument.kind is argument.VAR_KEYWORD or not (argument.default is argument.empty or name in known):
+                raise mistake(what, "an argument for each parent", str(signature), "Add parents=.", self.where)
+            keeps_default = argument.default is not argument.empty and (name not in known or name in bound)
+            if argument.kind is argument.VAR_KEYWORD or keeps_default:
                 skipped = True
                 continue
             parents.append(name)
@@ -60,21 +88,53 @@ class Function:
                 keywords.append(name)
         return Body(self.function, tuple(parents), self.where, tuple(keywords))
 
-    def _by_position(self, signature: inspect.Signature, parents: Sequence[str]) -> Body:
+    def _by_position(self, signature: inspect.Signature) -> Body:
+        parents = checked_names(self.parents, "parents=", self.where)
         try:
             signature.bind(*parents)
         except TypeError:
-            facts = (f"expected: {signature}", f"given: {listing(parents)}")
-            what = "parents= does not fit the function's arguments."
-            raise ModelError(Problem(self.where, what, facts, "Give one parent for each argument.")) from None
-        return Body(self.function, tuple(parents), self.where)
+            what, hint = "parents= does not fit the function's arguments.", "Give one parent for each argument."
+            raise mistake(what, str(signature), listing(parents), hint, self.where) from None
+        return Body(self.function, parents, self.where)
+
+
+class Draft(NamedTuple):
+    """A node whose fields are still unchecked, and its functions by the field that will hold them."""
+
+    node: Node
+    functions: dict[str, Function]
+
+    @classmethod
+    def of(cls, node: Node, initial: Any, **functions: Function) -> Draft:
+        """An `initial` that is the node's own function has the same parents."""
+        if "body" in functions and initial is functions["body"].function:
+            functions["initial"] = functions["body"]
+        elif initial is not NO_INITIAL:
+            functions["initial"] = Function.giving(initial, node.space, node.where)
+        return cls(node, functions)
+
+    @property
+    def name(self) -> str:
+        return self.node.name
+
+    @property
+    def where(self) -> Location:
+        return self.node.where
+
+
+@dataclass(frozen=True)
+class Derived:
+    """A node that can be drafted only once the horizon and the spaces of its sources are known."""
+
+    name: str
+    sources: str | Sequence[str]
+    where: Location
+    draft: Callable[[Sequence[Space], int], Draft]
 
 
 @dataclass
 class Declaration:
     """Everything declared on a net, in order, duplicates and all."""
 
-    nodes: list[tuple[Node, dict[str, Function]]] = field(default_factory=list)
-    derived: list[Derived] = field(default_factory=list)
-    parameters: list[Parameter] = field(default_factory=list)
+    entries: list[Draft | Derived | Parameter] = field(default_factory=list)
     level0: list[tuple[str, Function]] = field(default_factory=list)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +18,6 @@ Stream = Callable[[int], float]
 """`uniform(k)` is the k-th number of a node's random stream, strictly between 0 and 1."""
 
 SUM_TOLERANCE = 1e-6
-_TAIL = 1e-15
 
 
 class BadDistribution(ValueError):
@@ -65,7 +65,9 @@ class Distribution:
 
     def expectation(self) -> Any:
         """The mean."""
-        return sum(weight * value for value, weight in self.quadrature(4096))
+        values, weights = zip(*self.quadrature(4096), strict=True)
+        mean = np.array(weights) @ np.array(values)
+        return mean if np.ndim(mean) else float(mean)
 
     def _lacks(self, method: str) -> ModelError:
         return ModelError(f"{type(self).__name__} does not define {method}(), which this operation needs.")
@@ -82,6 +84,15 @@ def _log(x: float) -> float:
 
 def _times_log(k: float, x: float) -> float:
     return k * _log(x) if k else 0.0
+
+
+def _likely_counts(counts: Distribution, variance: float) -> list[tuple[Any, float]]:
+    """The counts that hold all but a negligible share of the probability, with their weights."""
+    mean, reach = counts.expectation(), 32 + 9 * math.sqrt(variance)
+    near = range(max(0, int(mean - reach)), int(mean + reach))
+    weighted = [(count, weight) for count in near if (weight := math.exp(counts.log_density(count))) > 0]
+    total = math.fsum(weight for _, weight in weighted)
+    return [(count, weight / total) for count, weight in weighted]
 
 
 @dataclass
@@ -114,7 +125,7 @@ class Categorical(Distribution):
         return _log(dict(zip(*self.split(), strict=True)).get(value, 0.0))
 
     def support(self) -> Space:
-        return Finite(*self.split()[0])
+        return Finite(list(self.split()[0]))
 
     def quadrature(self, points: int) -> list[tuple[Any, float]]:
         outcomes, weights = self.split()
@@ -149,7 +160,7 @@ class Binomial(Distribution):
     p: float
 
     def check(self) -> None:
-        _require(self.n >= 0 and self.n == int(self.n), self, "n must be a whole number, 0 or more")
+        _require(0 <= self.n < 1e12 and self.n == int(self.n), self, "n must be a whole number from 0 to 1e12")
         _require(0 <= self.p <= 1, self, "the probability must lie between 0 and 1")
 
     def sample(self, uniform: Stream) -> int:
@@ -164,6 +175,9 @@ class Binomial(Distribution):
 
     def support(self) -> Space:
         return Integer(0, self.n)
+
+    def quadrature(self, points: int) -> list[tuple[Any, float]]:
+        return _likely_counts(self, self.n * self.p * (1 - self.p))
 
     def expectation(self) -> float:
         return self.n * self.p
@@ -190,9 +204,7 @@ class Poisson(Distribution):
         return Integer(0)
 
     def quadrature(self, points: int) -> list[tuple[Any, float]]:
-        reach = 20 + 9 * math.sqrt(self.rate)
-        counts = range(max(0, int(self.rate - reach)), int(self.rate + reach))
-        return [(k, weight) for k in counts if (weight := math.exp(self.log_density(k))) > _TAIL]
+        return _likely_counts(self, self.rate)
 
     def expectation(self) -> float:
         return self.rate
@@ -239,7 +251,8 @@ class Normal(Distribution):
     def log_density(self, value: Any) -> float:
         if not self.sd:
             return _log(value == self.mean)
-        return -0.5 * ((value - self.mean) / self.sd) ** 2 - math.log(self.sd * math.sqrt(2 * math.pi))
+        z = (value - self.mean) / self.sd
+        return -0.5 * z * z - math.log(self.sd) - 0.5 * math.log(2 * math.pi)
 
     def support(self) -> Space:
         return Real() if self.sd else Finite(self.mean)
@@ -275,15 +288,21 @@ class MultivariateNormal(Distribution):
     def log_density(self, value: Any) -> float:
         from scipy.stats import multivariate_normal
 
-        return float(multivariate_normal.logpdf(value, self.mean, self.covariance))
+        try:
+            return float(multivariate_normal.logpdf(value, self.mean, self.covariance))
+        except np.linalg.LinAlgError:
+            raise ModelError(f"{self!r} has no density, because its covariance is singular.") from None
 
     def support(self) -> Space:
         return Vector(len(self.mean))
 
     def quadrature(self, points: int) -> list[tuple[Any, float]]:
         size = len(self.mean)
-        axis = sampling.normal_grid(max(2, round(points ** (1 / size))))
-        grid = np.stack(np.meshgrid(*[axis] * size), axis=-1).reshape(-1, size)
+        if 2**size <= points:
+            axis = sampling.normal_grid(round(points ** (1 / size)))
+            grid = np.array(list(itertools.product(axis, repeat=size)))
+        else:  # Two points on each axis have the right mean and covariance too.
+            grid = math.sqrt(size) * np.vstack([np.eye(size), -np.eye(size)])
         return [(value, 1 / len(grid)) for value in np.asarray(self.mean) + grid @ self._root().T]
 
     def expectation(self) -> np.ndarray:
@@ -331,7 +350,7 @@ class Gamma(Distribution):
         return math.exp(sampling.log_gamma(self.shape, uniform)) / self.rate
 
     def log_density(self, value: Any) -> float:
-        if value < 0:
+        if not 0 <= value < math.inf:
             return -math.inf
         scaled = self.rate * value
         return math.log(self.rate) + _times_log(self.shape - 1, scaled) - scaled - math.lgamma(self.shape)
@@ -382,6 +401,14 @@ def realise(outcome: Any, uniform: Stream) -> Any:
         outcome.check()
         return outcome.sample(uniform)
     return outcome
+
+
+def expected_value(outcome: Any) -> Any:
+    """The mean of what a function returned, as a NumPy value. Raises `TypeError` if it is not made of numbers."""
+    if isinstance(outcome, Distribution):
+        outcome.check()
+        outcome = outcome.expectation()
+    return 1.0 * np.asarray(outcome)
 
 
 def weighted_values(outcome: Any, points: int) -> list[tuple[Any, float]]:

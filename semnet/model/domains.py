@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from semnet.errors import ModelError, Problem, listing, unknown
-from semnet.model.nodes import PREVIOUS, Body, Node, source_of
+from semnet.model.nodes import PREVIOUS, UNKNOWN_SPACE, Body, Node, source_of
 from semnet.model.spaces import Finite, OutsideSpace, Product, Space, same_values
 
 if TYPE_CHECKING:
@@ -49,11 +51,16 @@ class Domain:
         for name in given:
             if name not in self.names and name not in self.constants:
                 raise unknown(f"observation of {self.decision!r} named", name, self.names)
+            if name not in self.names and not np.array_equal(given[name], self.constants[name]):
+                raise ModelError(
+                    f"This policy is for {name}={self.constants[name]!r}, not {given[name]!r}. "
+                    "Change a parameter with game.with_parameters()."
+                )
         values = {**self.constants, **given}
         if missing := [name for name in self.names if name not in values]:
             raise ModelError(f"{self.decision!r} also observes {listing(missing)}. Give a value for each.")
         try:
-            return self.observations.decode(self.observations.encode([values[name] for name in self.names]))
+            return self.observations.canonical([values[name] for name in self.names])
         except OutsideSpace as error:
             raise ModelError(f"{self.decision!r} never observes this: {error}.") from None
 
@@ -90,8 +97,7 @@ def all_domains(game: Game) -> dict[str, Domain]:
     """The domain of every decision. Those that share a policy share the same space objects."""
     found = {}
     for policy, uses in game.policy_uses.items():
-        columns = list(enumerate(zip(*(use.observes for use in uses), strict=True)))
-        kept = [(position, seen) for position, seen in columns if set(seen) != {seen[0]} & set(game.constants)]
+        kept = _columns(game, uses)
         observations = Product(*(_column_space(game, seen) for _, seen in kept))
         for use in uses:
             names = tuple(use.observes[position] for position, _ in kept)
@@ -101,20 +107,46 @@ def all_domains(game: Game) -> dict[str, Domain]:
     return {node.name: found[node.name] for node in game.decisions}
 
 
+def _columns(game: Game, uses: Sequence[Node]) -> list[tuple[int, tuple[str, ...]]]:
+    """What the uses of a policy observe at each position, except where all observe the same constant."""
+    columns = enumerate(zip(*(use.observes for use in uses), strict=False))
+    return [(position, seen) for position, seen in columns if len(set(seen)) > 1 or seen[0] not in game.constants]
+
+
+def misfit_parameters(game: Game, constants: Mapping[str, Any]) -> Iterator[Problem]:
+    """The parameters that a shared policy observes although their values do not fit the other uses."""
+    for policy, uses in game.policy_uses.items():
+        for _, seen in _columns(game, uses):
+            spaces = [game.space(name) for name in seen if game.has_space(name)]
+            for use, name in zip(uses, seen, strict=True):
+                if name in constants and not (constants[name] in spaces[0] if spaces else _is_label(constants[name])):
+                    expected = f"a value in {spaces[0]!r}" if spaces else "a hashable value"
+                    facts = (f"expected: {expected}", f"given: {name}={constants[name]!r}")
+                    what = f"{use.name!r} cannot share the policy {policy!r}: it observes {name!r}, which does not fit."
+                    yield Problem(use.where, what, facts, "Change the parameter, or give it another policy=.")
+
+
+def _is_label(value: Any) -> bool:
+    try:
+        return value in Finite([value])
+    except ModelError:
+        return False
+
+
 def _column_space(game: Game, seen: Sequence[str]) -> Space:
     nodes = [name for name in seen if name not in game.constants]
-    return game.space(nodes[0]) if nodes else Finite(*dict.fromkeys(game.constant_values[name] for name in seen))
+    return game.space(nodes[0]) if nodes else Finite(list(dict.fromkeys(game.constant_values[n] for n in seen)))
 
 
 def difference(game: Game, first: Node, other: Node) -> tuple[str, ...]:
     """Why one policy cannot serve two decisions, as expected against given. Empty if it can."""
-    if not same_values(first.space, other.space):
+    if UNKNOWN_SPACE not in (first.space, other.space) and not same_values(first.space, other.space):
         return f"expected actions: {first.space!r}, as {first.name!r} has", f"given: {other.space!r}"
     if len(first.observes) != len(other.observes):
         expected = f"expected {len(first.observes)} observations, as {first.name!r} has: {listing(first.observes)}"
         return expected, f"given {len(other.observes)}: {listing(other.observes)}"
     for position, pair in enumerate(zip(first.observes, other.observes, strict=True), start=1):
-        spaces = [game.space(name) for name in pair if name == "stage" or source_of(name) in game.declared_nodes]
+        spaces = [game.space(name) for name in pair if game.has_space(name)]
         if len(spaces) == 2 and not same_values(*spaces):
             starts = [n for n in pair if n.startswith(PREVIOUS) and game.declared_nodes[source_of(n)].starts_as_none]
             return (

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import graphlib
+import math
 import numbers
 import os
 from collections.abc import Mapping
@@ -11,11 +11,11 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from semnet.errors import Location, ModelError, unknown
+from semnet.errors import Location, ModelError, Problem, listing, suggest, unknown
 from semnet.model import domains, graphs, probing
-from semnet.model.nodes import Body, Node, Parameter, source_of
+from semnet.model.nodes import UNKNOWN_SPACE, Body, Node, Parameter, source_of
 from semnet.model.snapshot import Snapshot
-from semnet.model.spaces import Integer, Space, or_none
+from semnet.model.spaces import BOOLEAN, Integer, Real, Space, or_none
 from semnet.policies import Profile, level0_policy
 
 if TYPE_CHECKING:
@@ -34,6 +34,8 @@ class Game:
     declared_nodes: Mapping[str, Node]
     declared_parameters: Mapping[str, Parameter]
     declared_level0: Mapping[str, Body]
+    classes: Mapping[type, type] = field(default_factory=dict)
+    """The snapshot's copy of each of the user's classes."""
     memo: dict[Any, Any] = field(default_factory=dict, init=False)
     """Where engines keep what they derive from this game, for as long as it lives."""
 
@@ -65,11 +67,7 @@ class Game:
     def fixed(self) -> frozenset[str]:
         """The nodes that keep one value for a whole episode: those drawn once, and functions of them alone."""
         found = {name for name, node in self.declared_nodes.items() if node.once}
-        try:
-            order = graphs.in_order(graphs.within_stage(self))
-        except graphlib.CycleError:
-            order = []
-        for node in map(self.declared_nodes.__getitem__, order):
+        for node in map(self.declared_nodes.__getitem__, graphs.despite_cycles(graphs.within_stage(self))):
             if node.kind == "deterministic" and all(p in found or p in self.constants for p in node.parents):
                 found.add(node.name)
         return frozenset(found)
@@ -127,6 +125,11 @@ class Game:
         uses = self.policy_uses[str(self.declared_nodes[decision].policy)]
         return next((use.name for use in uses if use.name in self.declared_level0), None)
 
+    def has_space(self, name: str) -> bool:
+        """Whether a name is `stage`, or reads a node whose space is sound."""
+        node = self.declared_nodes.get(source_of(name))
+        return node.space is not UNKNOWN_SPACE if node else name == "stage"
+
     def space(self, name: str) -> Space:
         """The space of a node, of `prev_<node>` or of `stage`."""
         if name == "stage":
@@ -141,22 +144,27 @@ class Game:
             self.memo["level0"] = {name: level0_policy(self, name) for name in self.domains}
         return dict(self.memo["level0"])
 
-    def with_parameters(self, **values: Any) -> Game:
-        """The same game with other values for some parameters."""
-        declared = dict(self.declared_parameters)
-        snapshot = Snapshot(node.space for node in self.nodes.values())
+    def snapshot(self) -> Snapshot:
+        """A new snapshot, whose copies have the labels and classes that this game's functions know."""
+        return Snapshot((node.space for node in self.nodes.values()), self.classes)
+
+    def with_parameters(self, /, **values: Any) -> Game:
+        """The same game with other values for some parameters. Those that follow them change too."""
+        declared, snapshot, where = dict(self.declared_parameters), self.snapshot(), Location.of_caller()
+        problems = []
         for name, value in values.items():
             if name not in declared:
-                raise unknown("parameter", name, declared)
-            if _is_number(self.parameters[name]) and not _is_number(value):
-                raise ModelError(f"The parameter {name!r} needs a number, not {value!r}.")
-            if isinstance(self.parameters[name], bool) and value not in (False, True):
-                raise ModelError(f"The parameter {name!r} needs True or False, not {value!r}.")
-            # A float stays a float, and becomes a new object, so that the compiled code serves every value.
-            value = value + 0.0 if isinstance(self.parameters[name], float) else snapshot.value(value)
-            declared[name] = replace(declared[name], value=value)
-        game = replace(self, declared_parameters=declared)
-        if problems := list(probing.values(game, runnable=True)):
+                hint = suggest(name, declared, "Declare it with net.parameter.")
+                facts: tuple[str, ...] = (f"expected: one of {listing(declared)}",)
+                problems.append(Problem(where, f"there is no parameter {name!r}.", facts, hint))
+                continue
+            try:
+                declared[name] = replace(declared[name], value=snapshot.value(_like(self.parameters[name], value)))
+            except TypeError as needed:
+                facts = (f"expected: {needed}, like {self.parameters[name]!r}", f"given: {value!r}")
+                problems.append(Problem(where, f"the parameter {name!r} needs {needed}.", facts, "Give one."))
+        game = replace(self, declared_parameters=declared, classes=snapshot.classes)
+        if problems := problems or probing.values(game, runnable=True):
             raise ModelError(*problems)
         return game
 
@@ -178,9 +186,26 @@ class Game:
     def _repr_svg_(self) -> str:
         return self.draw()._repr_svg_()
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Game:
+        return self
+
     def __repr__(self) -> str:
         return f"<Game {self.name!r}: {len(self.declared_nodes)} nodes, players {self.players}, horizon {self.horizon}>"
 
 
+def _like(old: Any, new: Any) -> Any:
+    """A parameter's new value, of the same kind as the old. Raises `TypeError` naming that kind."""
+    if isinstance(old, bool):
+        if new not in BOOLEAN:
+            raise TypeError("True or False")
+        return bool(new)
+    if not _is_number(old):
+        return new
+    if not _is_number(new):
+        raise TypeError("a number")
+    # A float stays a float, and becomes a new object, so that the compiled code serves every value.
+    return int(new) if isinstance(old, numbers.Integral) and isinstance(new, numbers.Integral) else float(new) + 0.0
+
+
 def _is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool) and value == value
+    return not isinstance(value, bool) and (value in Real() or (isinstance(value, float) and math.isinf(value)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import graphlib
+import numbers
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
@@ -54,17 +55,27 @@ def in_order(edges: Edges) -> list[str]:
 
 
 def cycles(edges: Edges) -> Iterator[list[str]]:
-    """Cycles that share no node, until none is left."""
-    edges = dict(edges)
-    while True:
-        try:
-            graphlib.TopologicalSorter(edges).prepare()
-        except graphlib.CycleError as error:
-            cycle = error.args[1][:-1]
-            edges |= {name: [] for name in cycle}
-            yield cycle
-        else:
-            return
+    """Cycles that share no node, parents first, such that no other is left without them."""
+    done: set[str] = set()
+    for root in edges:
+        path = {} if root in done else {root: iter(edges[root])}
+        while path:
+            parent = next(path[next(reversed(path))], None)
+            if parent is None:
+                done.add(path.popitem()[0])
+            elif parent in path:
+                cycle = []
+                while parent in path:
+                    cycle.append(path.popitem()[0])
+                done.update(cycle)
+                yield [parent, *cycle[:-1]]
+            elif parent not in done:
+                path[parent] = iter(edges[parent])
+
+
+def despite_cycles(edges: Edges) -> list[str]:
+    """The names, parents first except where a cycle forbids it."""
+    return in_order(edges | {name: [] for cycle in cycles(edges) for name in cycle})
 
 
 def ancestors(game: Game, names: Iterable[str]) -> set[str]:
@@ -87,8 +98,9 @@ def unroll(game: Game, stages: int) -> nx.DiGraph:
     """See `Game.unroll`."""
     import networkx as nx
 
-    if not 1 <= stages * len(game.nodes) <= MAX_UNROLLED_NODES:
-        raise ModelError(f"Unroll from 1 to {MAX_UNROLLED_NODES // len(game.nodes):,} stages, not {stages:,}.")
+    most = MAX_UNROLLED_NODES // len(game.nodes)
+    if not (isinstance(stages, numbers.Integral) and 1 <= stages <= most):
+        raise ModelError(f"Unroll from 1 to {most:,} stages, not {stages!r}.")
 
     def at(name: str, stage: int) -> tuple[str, int]:
         source = source_of(name)

@@ -2,25 +2,39 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
-from semnet.errors import Location, ModelError, Problem
+from semnet.errors import Location, mistake, suggest
 from semnet.model.build import build
-from semnet.model.declaration import Declaration, Function
+from semnet.model.declaration import NO_INITIAL, Declaration, Derived, Draft, Function, as_now
+from semnet.model.declaration import names as names
 from semnet.model.game import Game
-from semnet.model.nodes import Derived, Kind, Node, Parameter
+from semnet.model.nodes import Kind, Node, Parameter
 from semnet.model.spaces import BOOLEAN, Real, Space
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-NO_INITIAL: Any = object()
 
+def declares(function: F) -> F:
+    """Make a missing or misspelt argument of a declaring function a ModelError, like any other mistake."""
+    signature = inspect.signature(function)
+    known = [name for name in signature.parameters if name != "self"]
 
-def names(given: str | Sequence[str]) -> tuple[str, ...]:
-    """One name or several, as a tuple."""
-    return (given,) if isinstance(given, str) else tuple(given)
+    @functools.wraps(function)
+    def checked(*arguments: Any, **keywords: Any) -> Any:
+        try:
+            signature.bind(*arguments, **keywords)
+        except TypeError as error:
+            strange = [name for name in keywords if name not in known]
+            given = f"{strange[0]}=" if strange else str(error)
+            hint = suggest(strange[0] if strange else "", known, f"See help() on {function.__qualname__}.")
+            raise mistake(f"{function.__name__}() has the wrong arguments.", ", ".join(known), given, hint) from None
+        return function(*arguments, **keywords)
+
+    return cast(F, checked)
 
 
 class Net:
@@ -46,13 +60,15 @@ class Net:
         self.name = name
         self._declared = Declaration()
 
+    @declares
     def parameter(self, name: str, value: Any) -> None:
         """Declare a constant that any function may read. A function of other parameters follows them until set."""
         where = Location.of_caller()
-        self._declared.parameters.append(
+        self._declared.entries.append(
             Parameter(name, Function(value, None, where) if inspect.isfunction(value) else value, where)
         )
 
+    @declares
     def chance(
         self,
         space: Space,
@@ -63,14 +79,16 @@ class Net:
         parents: Sequence[str] | None = None,
     ) -> Callable[[F], F]:
         """Declare a node whose function returns a distribution. With `once`, it is drawn once per episode."""
-        return self._decorator("chance", space, name, parents, initial, once=once)
+        return self._decorator("chance", space, name, parents, initial, once=bool(once))
 
+    @declares
     def deterministic(
         self, space: Space, *, initial: Any = NO_INITIAL, name: str | None = None, parents: Sequence[str] | None = None
     ) -> Callable[[F], F]:
         """Declare a node whose function returns its value."""
         return self._decorator("deterministic", space, name, parents, initial)
 
+    @declares
     def reward(
         self, player: str, *, initial: Any = NO_INITIAL, name: str | None = None, parents: Sequence[str] | None = None
     ) -> Callable[[F], F]:
@@ -78,11 +96,13 @@ class Net:
         _refuse_bare(player, "reward", '"player"')
         return self._decorator("reward", Real(), name, parents, initial, player=player)
 
+    @declares
     def stop(self, function: Any = None, *, name: str | None = None, parents: Sequence[str] | None = None) -> Any:
         """Declare a condition that ends the episode. The stage in which it holds still pays its rewards."""
-        declare = self._decorator("stop", BOOLEAN, name, parents, NO_INITIAL)
+        declare: Any = self._decorator("stop", BOOLEAN, name, parents, NO_INITIAL)
         return declare if function is None else declare(function)
 
+    @declares
     def decision(
         self,
         name: str,
@@ -100,25 +120,28 @@ class Net:
         `policy` name share one policy, and match their observations by position.
         """
         where = Location.of_caller()
-        node = Node(name, "decision", actions, where, player=player, observes=names(observes), policy=policy or name)
+        policy = name if policy is None else policy
+        node = Node(name, "decision", actions, where, player=player, observes=as_now(observes), policy=policy)
         functions = {} if legal is None else {"legal": Function(legal, None, where)}
-        self._add(node, functions, initial)
+        self._declared.entries.append(Draft.of(node, initial, **functions))
 
+    @declares
     def level0(self, decision: str, *, parents: Sequence[str] | None = None) -> Callable[[F], F]:
         """Declare the level-0 policy of a decision: a function that returns an action or a distribution."""
         _refuse_bare(decision, "level0", '"decision"')
         where = Location.of_caller()
 
         def declare(function: F) -> F:
-            self._declared.level0.append((decision, Function(function, parents, where)))
+            self._declared.level0.append((decision, Function(function, as_now(parents), where)))
             return function
 
         return declare
 
     def derive(self, node: Derived) -> None:
         """Declare a node whose space depends on other nodes, as the memory helpers do."""
-        self._declared.derived.append(node)
+        self._declared.entries.append(node)
 
+    @declares
     def iterate(self, horizon: int = 1, *, discount: float = 1.0, order: Sequence[str] | None = None) -> Game:
         """Check the net, and return the game of `horizon` stages. Later changes to the net do not reach it.
 
@@ -133,21 +156,15 @@ class Net:
         where = Location.of_caller()
 
         def declare(function: F) -> F:
-            node = Node(name or str(getattr(function, "__name__", "<lambda>")), kind, space, where, **fields)
-            self._add(node, {"body": Function(function, parents, where)}, initial)
+            named = getattr(function, "__name__", "") if name is None else name
+            body = Function(function, as_now(parents), where)
+            self._declared.entries.append(Draft.of(Node(named, kind, space, where, **fields), initial, body=body))
             return function
 
         return declare
-
-    def _add(self, node: Node, functions: dict[str, Function], initial: Any) -> None:
-        if "body" in functions and initial is functions["body"].function:
-            functions["initial"] = functions["body"]
-        elif initial is not NO_INITIAL:
-            functions["initial"] = Function.giving(initial, node.where)
-        self._declared.nodes.append((node, functions))
 
 
 def _refuse_bare(argument: Any, decorator: str, example: str) -> None:
     if inspect.isfunction(argument):
         what = f"@net.{decorator} on {argument.__name__!r} lacks its argument."
-        raise ModelError(Problem(Location.of_caller(), what, (), f"Write @net.{decorator}({example})."))
+        raise mistake(what, f"@net.{decorator}({example})", f"@net.{decorator}", "Add it in brackets.")

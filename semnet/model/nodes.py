@@ -2,17 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from semnet.errors import Location
-from semnet.model.spaces import Space
+from semnet.model.spaces import Finite, Space
 
 Kind = Literal["chance", "deterministic", "decision", "reward", "stop"]
 
 PREVIOUS = "prev_"
 RESERVED = ("stage", "horizon", "episode", "subject", "count")
+
+UNKNOWN_SPACE = Finite(object())
+"""Stands in for a space whose own mistake is already reported, so that checking can go on."""
+
+
+class Unresolved(Exception):
+    """Raised in place of a function whose own mistake is already reported."""
+
+
+def unresolved() -> Any:
+    raise Unresolved
 
 
 def source_of(parent: str) -> str:
@@ -67,16 +78,6 @@ class Node:
         for field in ("body", "initial", "legal"):
             if body := getattr(self, field):
                 yield field, body
-
-
-@dataclass(frozen=True)
-class Derived:
-    """A node that can be built only once the horizon and the spaces of its sources are known."""
-
-    name: str
-    sources: tuple[str, ...]
-    where: Location
-    build: Callable[[Sequence[Space], int], Node]
 
 
 @dataclass(frozen=True)

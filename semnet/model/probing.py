@@ -1,51 +1,42 @@
-"""Checks that run the user's functions: on parameters, initial values and probabilities."""
+"""Checks that run the user's functions: on parameters, initial values, probabilities and repeatability."""
 
 from __future__ import annotations
 
 import contextlib
-import graphlib
 import itertools
+import math
 import random
+import time
+import warnings
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from semnet.errors import Problem
-from semnet.model import graphs
-from semnet.model.distributions import BadDistribution, Distribution, realise, weighted_values
-from semnet.model.nodes import PREVIOUS, Body, source_of
-from semnet.model.spaces import OutsideSpace, Product
-from semnet.policies import UniformPolicy
+from semnet.model import domains, graphs, randomness, streams
+from semnet.model.distributions import BadDistribution, Distribution, realise
+from semnet.model.nodes import PREVIOUS, UNKNOWN_SPACE, Body, Unresolved, source_of
+from semnet.model.rehearsal import FEW_VALUES, possible_values, rehearse
+from semnet.model.spaces import OutsideSpace, Product, Space
 
 if TYPE_CHECKING:
     from semnet.model.game import Game
 
-_PARENT_VALUES_TRIED = 256
-_WALK_STEPS = 50_000
+_CALLS = 10_000
+"""About how often each check may call the user's functions, over all nodes."""
+
+_DRAWS = 32
+_REPEATS, _REPEAT_SECONDS = 16, 0.2
 
 
-class Unresolved(Exception):
-    """Raised in place of a function whose own mistake is already reported."""
-
-
-def values(game: Game, *, runnable: bool) -> Iterator[Problem]:
+def values(game: Game, *, runnable: bool) -> list[Problem]:
     """Mistakes in values. The game may have others; `runnable` says that it has none."""
-    try:
-        constants = game.constant_values
-    except (Unresolved, graphlib.CycleError):
-        return
-    except Exception as error:
-        if runnable:
-            what = f"a parameter's function raised {type(error).__name__}: {error}."
-            yield Problem(game.where, what, (), "Check the parameters that it reads.")
-        return
-    yield from _initial_values(game)
-    bodies = {name: node.body for name, node in game.declared_nodes.items() if node.kind == "chance" and node.body}
-    bodies |= game.declared_level0
-    suspects = {name: found for name, body in bodies.items() if (found := _search(game, name, body, constants))}
-    # Parent values that play never reaches may rightly give no distribution, so each suspect is confirmed by play.
-    if suspects and runnable:
-        suspects = _walk(game, {name: bodies[name] for name in suspects})
-    yield from suspects.values()
+    constants: dict[str, Any] = {"horizon": game.horizon}
+    with warnings.catch_warnings(action="ignore"):
+        found = list(_parameters(game, constants))
+        found += randomness.problems(dict(_functions(game)), constants)
+        found += domains.misfit_parameters(game, constants)
+        found += _initial_values(game, constants)
+        return found + _distributions(game, constants, runnable and not found)
 
 
 def describe(values: Mapping[str, Any]) -> str:
@@ -53,103 +44,152 @@ def describe(values: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={value!r}" for name, value in values.items()) or "none"
 
 
-def _initial_values(game: Game) -> Iterator[Problem]:
-    if next(graphs.cycles(graphs.before_play(game)), None):
-        return
-    known = dict(game.constant_values)
-    for name in game.start_order:
+def _parents(body: Body, known: Mapping[str, Any]) -> str:
+    return f"parents: {describe({parent: known[parent] for parent in body.parents})}"
+
+
+def _raised(subject: str, body: Body, known: Mapping[str, Any], error: Exception) -> Problem:
+    facts = (f"{type(error).__name__}: {error}", _parents(body, known))
+    return Problem(body.where, f"{subject} cannot be computed.", facts, "Correct it, or the values that it reads.")
+
+
+def _functions(game: Game) -> Iterator[tuple[str, Body]]:
+    """Every function of the game, with the words that name it in a message."""
+    roles = {"body": "", "initial": "the initial value of ", "legal": "the legal= function of "}
+    for name, node in game.declared_nodes.items():
+        yield from ((f"{roles[field]}{name!r}", body) for field, body in node.bodies())
+    for name, body in game.declared_level0.items():
+        yield f"the level-0 policy of {name!r}", body
+    for name, parameter in game.declared_parameters.items():
+        if isinstance(parameter.value, Body):
+            yield f"the parameter {name!r}", parameter.value
+
+
+def _parameters(game: Game, known: dict[str, Any]) -> Iterator[Problem]:
+    """Add to `known` each parameter that can be computed."""
+    for name in graphs.despite_cycles(graphs.among_parameters(game)):
+        value = game.declared_parameters[name].value
+        if not isinstance(value, Body):
+            known[name] = value
+        elif all(parent in known for parent in value.parents):
+            try:
+                known[name] = value.on(known)
+            except Unresolved:
+                continue
+            except Exception as error:
+                yield _raised(f"the parameter {name!r}", value, known, error)
+
+
+def _share(count: int, most: int) -> int:
+    """How many calls each of `count` functions gets."""
+    return max(4, min(most, _CALLS // max(count, 1)))
+
+
+def _initial_values(game: Game, constants: Mapping[str, Any]) -> Iterator[Problem]:
+    known = dict(constants)
+    order = graphs.despite_cycles(graphs.before_play(game))
+    for name in order:
         body, space = game.start_body(name), game.space(name)
-        if not all(parent in known for parent in body.parents):
+        if game.space(source_of(name)) is UNKNOWN_SPACE or not all(parent in known for parent in body.parents):
             continue
         subject = f"the initial value of {source_of(name)!r}"
         try:
             outcome = body.on(known)
-            discrete = isinstance(outcome, Distribution) and outcome.support().size <= _PARENT_VALUES_TRIED
-            for value, _ in weighted_values(outcome, 1) if discrete else []:
+            draws = _share(len(order), _DRAWS) if isinstance(outcome, Distribution) else 1
+            tried = possible_values(outcome) or [realise(outcome, streams.stream(0, k, 0, 0)) for k in range(draws)]
+            known[name] = space.canonical(tried[0])
+            for value in tried[1:]:
                 space.encode(value)
-            known[name] = space.decode(space.encode(realise(outcome, lambda draw: 0.5)))
         except Exception as error:
             if isinstance(error, Unresolved) or not name.startswith(PREVIOUS):
                 continue
             if isinstance(error, OutsideSpace):
-                facts = (f"expected: a value in {space!r}", f"given: {outcome!r}")
+                facts = (f"expected: a value in {space!r}", f"given: {outcome!r}; {error}")
                 yield Problem(body.where, f"{subject} does not fit its space.", facts, "Change one of the two.")
             else:
-                facts = (
-                    f"{type(error).__name__}: {error}",
-                    f"parents: {describe({p: known[p] for p in body.parents})}",
-                )
-                yield Problem(body.where, f"{subject} cannot be computed.", facts, "Correct its initial=.")
+                yield _raised(subject, body, known, error)
+
+
+def _distributions(game: Game, constants: Mapping[str, Any], runnable: bool) -> list[Problem]:
+    bodies = {name: node.body for name, node in game.declared_nodes.items() if node.kind == "chance" and node.body}
+    bodies |= game.declared_level0
+    tries = _share(len(bodies), FEW_VALUES)
+    suspects = {name: found for name, body in bodies.items() if (found := _search(game, name, body, constants, tries))}
+    if not (suspects and runnable):
+        return list(suspects.values())
+    # Parent values that play never reaches may rightly give no distribution, so each suspect is confirmed by play.
+    confirmed: dict[str, Problem] = {}
+    for name, known in rehearse(game, suspects, _CALLS):
+        if name in suspects and name not in confirmed and (found := _bad_distribution(name, bodies[name], known)):
+            confirmed[name] = found
+            if len(confirmed) == len(suspects):
+                break
+    return list(confirmed.values())
 
 
 def _bad_distribution(name: str, body: Body, known: Mapping[str, Any]) -> Problem | None:
     try:
-        if isinstance(outcome := body.on(known), Distribution):
-            outcome.check()
-    except BadDistribution as error:
-        facts = (f"given: {error}", f"parents: {describe({parent: known[parent] for parent in body.parents})}")
-        return Problem(body.where, f"{name!r} returns no valid distribution.", facts, "Correct what it returns there.")
+        outcome = body.on(known)
     except Exception:
         return None  # An error only if play reaches it, and then the engine reports it.
+    try:
+        if isinstance(outcome, Distribution):
+            outcome.check()
+    except Exception as error:
+        given = error if isinstance(error, BadDistribution) else f"{outcome!r}: {error}"
+        facts = (f"given: {given}", _parents(body, known))
+        hint = "Correct what it returns for these parents."
+        return Problem(body.where, f"{name!r} returns no valid distribution.", facts, hint)
     return None
 
 
-def _search(game: Game, name: str, body: Body, constants: Mapping[str, Any]) -> Problem | None:
+def _search(game: Game, name: str, body: Body, constants: Mapping[str, Any], tries: int) -> Problem | None:
+    """A bad distribution at some values of finite parents, or at all the values tried of others."""
     varying = [parent for parent in body.parents if parent not in constants]
-    if not all(parent == "stage" or source_of(parent) in game.declared_nodes for parent in varying):
+    if not all(game.has_space(parent) for parent in varying):
         return None
     space = Product(*map(game.space, varying))
-    if not space.finite:
-        return None
-    tried: Iterator[Any]
-    if space.size <= _PARENT_VALUES_TRIED:
-        tried = space.values()
-    else:
-        rng = random.Random(0)
-        codes = ([rng.randint(int(low), int(high)) for low, high, _ in space.slots] for _ in itertools.count())
-        tried = map(space.decode, itertools.islice(codes, _PARENT_VALUES_TRIED))
-    found = (_bad_distribution(name, body, {**constants, **dict(zip(varying, row, strict=True))}) for row in tried)
-    return next(filter(None, found), None)
+    rows = space.values() if space.size <= tries else itertools.islice(_some_values(space), tries)
+    fixed = {parent: constants[parent] for parent in body.parents if parent in constants}
+    found = (_bad_distribution(name, body, fixed | dict(zip(varying, row, strict=True))) for row in rows)
+    if space.finite:
+        return next(filter(None, found), None)
+    first = next(found)
+    return first if first and all(found) else None
 
 
-def _walk(game: Game, suspects: Mapping[str, Body]) -> dict[str, Problem]:
-    """Play at random, with unlikely outcomes as common as likely ones, and report the suspects that fail."""
+def _some_values(space: Space) -> Iterator[Any]:
+    """Random values of a space, of which the numbers without bounds are small."""
     rng = random.Random(0)
-    stops = [name for name, node in game.nodes.items() if node.kind == "stop"]
-    needed = graphs.ancestors(game, [*suspects, *stops])
+    ranges: list[tuple[Any, tuple[float, float]]] = []
+    for low, high, whole in space.slots:
+        middle = min(max(0, low), high)
+        ends = (low, high) if space.finite else (max(low, middle - 2), min(high, middle + 2))
+        ranges.append((rng.randint if whole else rng.uniform, ends))
+    while True:
+        yield space.decode([draw(*ends) for draw, ends in ranges])
+
+
+def irreproducible(game: Game) -> list[Problem]:
+    """The functions that give two answers to one question in a little trial play, as hidden randomness does."""
     found: dict[str, Problem] = {}
+    tried: set[str] = set()
+    deadline = time.monotonic() + _REPEAT_SECONDS
+    with warnings.catch_warnings(action="ignore"):
+        for name, known in rehearse(game, [*game.nodes, *game.start_order], _REPEATS * len(game.nodes)):
+            if name in tried and time.monotonic() > deadline:
+                break
+            tried.add(name)
+            node = game.nodes[source_of(name)]
+            if body := game.start_body(name) if name != node.name else node.body or game.declared_level0.get(name):
+                with contextlib.suppress(Exception):
+                    if evidence := _two_answers(body, game.space(name), known):
+                        found.setdefault(name, randomness.problem(repr(node.name), body.where, evidence))
+    return list(found.values())
 
-    def draw(outcome: Any) -> Any:
-        with contextlib.suppress(BadDistribution):
-            if isinstance(outcome, Distribution) and outcome.support().size <= _PARENT_VALUES_TRIED:
-                return rng.choice(weighted_values(outcome, 1))[0]
-            return realise(outcome, lambda _: rng.random())
-        return outcome.sample(lambda _: rng.random())
 
-    def settle(name: str, body: Body | None, known: dict[str, Any]) -> None:
-        if name in suspects and (problem := _bad_distribution(name, suspects[name], known)):
-            found.setdefault(name, problem)
-        if body:
-            outcome = body.on(known)
-        else:
-            domain = game.domains[name]
-            seen = domain.observation({parent: known[parent] for parent in domain.names})
-            outcome = UniformPolicy(domain).distribution(seen, domain.legal(seen))
-        known[name] = game.space(name).decode(game.space(name).encode(draw(outcome)))
-
-    steps = 0
-    while steps < _WALK_STEPS and len(found) < len(suspects):
-        known = dict(game.constant_values)
-        steps += len(needed)
-        with contextlib.suppress(Exception):
-            for name in filter(needed.__contains__, game.start_order):
-                settle(name, game.start_body(name), known)
-            for known["stage"] in range(min(game.horizon, _WALK_STEPS // len(needed))):
-                steps += len(needed)
-                for name, node in game.nodes.items():
-                    if name in needed and name not in game.fixed:
-                        settle(name, node.body, known)
-                if any(known[name] for name in stops):
-                    break
-                known |= {f"{PREVIOUS}{name}": known[name] for name in game.nodes if name in needed}
-    return found
+def _two_answers(body: Body, space: Space, known: Mapping[str, Any]) -> str:
+    first, second = (space.encode(realise(body.on(known), streams.stream(0, 0, 0, 0))) for _ in range(2))
+    if all(math.isclose(a, b, rel_tol=1e-6, abs_tol=1e-9) for a, b in zip(first, second, strict=True)):
+        return ""
+    return f"given: {space.decode(first)!r}, then {space.decode(second)!r}, for the same {_parents(body, known)}"

@@ -7,19 +7,20 @@ import itertools
 import math
 import numbers
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, KeysView, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from semnet.errors import Location, ModelError, Problem, listing
+from semnet.errors import ModelError, listing, mistake
 
 LARGEST_INTEGER = 2**53 - 1
 """Whole numbers are stored as doubles, which are exact up to here."""
 
-_NUMBERS = (int, float, np.bool_, numbers.Real)
+_NUMBERS: Any = (int, float, numbers.Real)
+_COLLECTIONS = (list, range, enum.EnumMeta, Iterator, KeysView)
 
 
 class OutsideSpace(ValueError):
@@ -34,8 +35,9 @@ class Slot(NamedTuple):
     whole: bool
 
 
-def _refuse(what: str, hint: str) -> ModelError:
-    return ModelError(Problem(Location.of_caller(), what, (), hint))
+def _plain(value: Any) -> Any:
+    """A NumPy scalar as Python's, whose comparisons are exact. Any other value as it is."""
+    return value.item() if isinstance(value, np.generic | np.ndarray) and value.ndim == 0 else value
 
 
 class Space(ABC):
@@ -72,7 +74,13 @@ class Space(ABC):
 
     def index(self, value: Any) -> int:
         """The position of a value in `values()`."""
+        if not self.finite:
+            raise self._endless()
         return int(self.rank(self.encode(value)))
+
+    def canonical(self, value: Any) -> Any:
+        """A value as functions receive it. Raises `OutsideSpace` for one that is not in the space."""
+        return self.decode(self.encode(value))
 
     def __contains__(self, value: Any) -> bool:
         try:
@@ -81,13 +89,16 @@ class Space(ABC):
             return False
         return True
 
+    def _endless(self) -> ModelError:
+        return ModelError(f"The values of {self!r} cannot be listed or counted.")
+
     def _outside(self, value: Any) -> OutsideSpace:
         return OutsideSpace(f"{value!r} is outside {self!r}")
 
 
 @dataclass(frozen=True, init=False, repr=False)
 class Finite(Space):
-    """Any distinct labels.
+    """Any distinct labels, given one by one or as one list, range, array or Enum.
 
     >>> Finite("calm", "busy").index("busy")
     1
@@ -96,13 +107,21 @@ class Finite(Space):
     labels: tuple[Any, ...]
 
     def __init__(self, *labels: Any) -> None:
-        if len(labels) == 1 and isinstance(labels[0], list | range | enum.EnumMeta):
+        if len(labels) == 1 and isinstance(labels[0], np.ndarray):
+            labels = (labels[0].tolist(),)
+        if len(labels) == 1 and isinstance(labels[0], _COLLECTIONS):
             labels = tuple(labels[0])
         object.__setattr__(self, "labels", labels)
-        if not labels or not all(isinstance(label, Hashable) and label == label for label in labels):
-            raise _refuse(f"{self!r} needs labels that are hashable.", "Use strings, numbers or tuples of them.")
-        if len(self.positions) < len(labels):
-            raise _refuse(f"{self!r} has equal labels.", "Give each once; to Python, 1, 1.0 and True are equal.")
+        try:
+            distinct = len(self.positions) if all(label == label for label in labels) else 0
+        except (TypeError, ValueError):
+            distinct = 0
+        if not distinct:
+            hint = "Use strings, numbers other than NaN, or tuples of them."
+            raise mistake("Finite needs labels.", "one or more, each hashable", repr(self), hint)
+        if distinct < len(labels):
+            hint = "Give each once; to Python, 1, 1.0 and True are equal."
+            raise mistake("Finite has equal labels.", "distinct labels", repr(self), hint)
 
     @cached_property
     def positions(self) -> dict[Any, int]:
@@ -118,7 +137,7 @@ class Finite(Space):
 
     def encode(self, value: Any) -> Sequence[float]:
         try:
-            return [self.positions[value]]
+            return [self.positions[value[()] if isinstance(value, np.ndarray) else value]]
         except (KeyError, TypeError):
             raise self._outside(value) from None
 
@@ -141,8 +160,12 @@ class _Interval(Space):
     high: float = math.inf
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.low, _NUMBERS) and isinstance(self.high, _NUMBERS) and self.low <= self.high):
-            raise _refuse(f"{self!r} has no values.", "Give two numbers, the lower first.")
+        low, high = _plain(self.low), _plain(self.high)
+        ordered = isinstance(low, _NUMBERS) and isinstance(high, _NUMBERS) and low <= high
+        if not ordered or low == math.inf or high == -math.inf:
+            hint = "Leave out a bound, or give math.inf, where there is none."
+            raise mistake("this space has no values.", "two numbers, the lower first", repr(self), hint)
+        vars(self).update(low=low, high=high)
 
     def __repr__(self) -> str:
         bounds = "" if (self.low, self.high) == (-math.inf, math.inf) else f"{self.low!r}, {self.high!r}"
@@ -159,7 +182,7 @@ class Integer(_Interval):
     def __post_init__(self) -> None:
         super().__post_init__()
         if any(abs(end) != math.inf and (end % 1 or abs(end) > LARGEST_INTEGER) for end in (self.low, self.high)):
-            raise _refuse(f"{self!r} needs whole bounds below 2**53.", "Round them, or use Real.")
+            raise mistake("Integer has bad bounds.", "whole numbers below 2**53", repr(self), "Round, or use Real.")
 
     @cached_property
     def slots(self) -> tuple[Slot, ...]:
@@ -171,22 +194,29 @@ class Integer(_Interval):
 
     def encode(self, value: Any) -> Sequence[float]:
         low, high, _ = self.slots[0]
-        if isinstance(value, _NUMBERS) and low <= value <= high and value == int(value):
-            return [int(value)]
+        number = value if type(value) is int else _plain(value)
+        if isinstance(number, _NUMBERS) and low <= number <= high and number == int(number):
+            return [int(number)]
         raise self._outside(value)
 
     def decode(self, codes: Sequence[float]) -> int:
         return int(codes[0])
 
     def rank(self, codes: Sequence[float]) -> Any:
-        return codes[0] - int(self.low)
+        return codes[0] - self.slots[0].low
 
     def values(self) -> Iterator[int]:
+        if not self.finite:
+            raise self._endless()
         return iter(range(int(self.low), int(self.high) + 1))
 
 
 class Real(_Interval):
-    """The finite real numbers from `low` to `high`. NaN and infinity are never in it."""
+    """The finite real numbers from `low` to `high`. NaN and infinity are never in it.
+
+    >>> 0.5 in Real(0, 1), math.inf in Real()
+    (True, False)
+    """
 
     @cached_property
     def slots(self) -> tuple[Slot, ...]:
@@ -199,7 +229,7 @@ class Real(_Interval):
 
     def encode(self, value: Any) -> Sequence[float]:
         low, high, _ = self.slots[0]
-        number = value.item() if isinstance(value, np.generic | np.ndarray) and value.ndim == 0 else value
+        number = value if type(value) is float else _plain(value)
         if isinstance(number, _NUMBERS) and low <= number <= high:
             return [float(number)]
         raise self._outside(value)
@@ -208,20 +238,26 @@ class Real(_Interval):
         return float(codes[0])
 
     def rank(self, codes: Sequence[float]) -> Any:
-        raise ModelError(f"The values of {self!r} cannot be counted.")
+        raise self._endless()
 
     def values(self) -> Iterator[Any]:
-        raise ModelError(f"The values of {self!r} cannot be listed.")
+        raise self._endless()
 
 
 @dataclass(frozen=True, init=False, repr=False)
 class Product(Space):
-    """Tuples with one entry from each of several spaces."""
+    """Tuples with one entry from each of several spaces.
+
+    >>> list(Product(Finite("a", "b"), Integer(1, 1)).values())
+    [('a', 1), ('b', 1)]
+    """
 
     parts: tuple[Space, ...]
 
     def __init__(self, *parts: Space) -> None:
         object.__setattr__(self, "parts", parts)
+        if not all(isinstance(part, Space) for part in parts):
+            raise mistake("Product has a part that is no space.", "spaces", repr(self), "Give each as an argument.")
 
     @cached_property
     def slots(self) -> tuple[Slot, ...]:
@@ -268,7 +304,8 @@ class Vector(Product):
 
     def __init__(self, length: int, of: Space = Real()) -> None:  # noqa: B008
         if not isinstance(length, numbers.Integral) or length < 1 or not isinstance(of, Space):
-            raise _refuse(f"Vector({length!r}, {of!r}) is no space.", "Give a positive length and a space.")
+            given, hint = f"Vector({length!r}, {of!r})", "Write, for example, sn.Vector(3, sn.Real(0, 1))."
+            raise mistake("this vector is no space.", "a positive length and a space", given, hint)
         super().__init__(*[of] * length)
 
     @property
@@ -328,6 +365,10 @@ def same_values(a: Space, b: Space) -> bool:
     """Whether two spaces hold the same values, in whatever order."""
     if a == b:
         return True
+    if isinstance(a, Product) and isinstance(b, Product):
+        return len(a.parts) == len(b.parts) and all(map(same_values, a.parts, b.parts))
+    if isinstance(a, OrNone) and isinstance(b, OrNone):
+        return same_values(a.inner, b.inner)
     return a.finite and a.size == b.size and a.size <= 2**16 and all(value in b for value in a.values())
 
 

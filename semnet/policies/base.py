@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from semnet.errors import ModelError
-from semnet.model.distributions import Distribution, realise, weighted_values
-from semnet.model.domains import Domain, Legal
+from semnet.errors import ModelError, RunError
+from semnet.model import streams
+from semnet.model.distributions import expected_value, realise, weighted_values
+from semnet.model.domains import Domain, IllegalAction, Legal
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +21,10 @@ class Policy(ABC):
     """A rule for one decision. A subclass defines `distribution` in plain Python, and the engine compiles that."""
 
     domain: Domain
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.domain, Domain):
+            raise ModelError(f"A policy's first argument is a domain, as in game.domains[name], not {self.domain!r}.")
 
     @abstractmethod
     def distribution(self, observation: Sequence[Any], legal: Legal) -> Any:
@@ -42,33 +48,49 @@ class Policy(ABC):
     def _moved(self, domain: Domain) -> Self:
         return replace(self, domain=domain)
 
-    def _outcome(self, given: dict[str, Any]) -> Any:
+    @contextlib.contextmanager
+    def _asked(self, given: dict[str, Any]) -> Iterator[tuple[Any, Legal]]:
+        """What the policy returns at an observation. Whatever fails in using it becomes a RunError."""
         observation = self.domain.observation(given)
-        return self.distribution(observation, self.domain.legal(observation))
+        try:
+            legal = self.domain.legal(observation)
+            yield self.distribution(observation, legal), legal
+        except ModelError:
+            raise
+        except Exception as error:
+            what = f"The policy of {self.domain.decision!r} failed at {given}"
+            raise RunError(f"{what}: {type(error).__name__}: {error}") from error
+
+    def _action(self, action: Any, legal: Legal) -> Any:
+        if legal and not legal[self.domain.actions.index(action)]:
+            raise IllegalAction(f"{action!r} is not legal here")
+        return self.domain.actions.canonical(action)
 
     def probabilities(self, /, **observation: Any) -> dict[Any, float]:
         """The probability of each action at an observation, given by name."""
-        actions = self.domain.actions
-        if not actions.finite:
+        if not self.domain.actions.finite:
             raise ModelError(f"The actions of {self.domain.decision!r} cannot be listed. Use sample() or mean().")
-        totals = [0.0] * len(self.domain.choices)
-        for action, weight in weighted_values(self._outcome(observation), 1):
-            totals[actions.index(action)] += float(weight)
-        return dict(zip(self.domain.choices, totals, strict=True))
+        totals = dict.fromkeys(self.domain.choices, 0.0)
+        with self._asked(observation) as (outcome, legal):
+            for action, weight in weighted_values(outcome, 1):
+                totals[self._action(action, legal)] += float(weight)
+        return totals
 
     def sample(self, /, **observation: Any) -> Any:
         """An action drawn at an observation. `seed=` takes a number or a NumPy generator."""
         rng = np.random.default_rng(None if "seed" in self.domain.names else observation.pop("seed", None))
-        action = realise(self._outcome(observation), lambda _: rng.random())
-        return self.domain.actions.decode(self.domain.actions.encode(action))
+        with self._asked(observation) as (outcome, legal):
+            return self._action(realise(outcome, streams.stream(int(rng.integers(2**63)), 0, 0, 0)), legal)
 
     def mean(self, /, **observation: Any) -> Any:
-        """The expected action at an observation, where actions are numbers."""
-        outcome = self._outcome(observation)
-        try:
-            return 1.0 * (outcome.expectation() if isinstance(outcome, Distribution) else np.asarray(outcome)[()])
-        except TypeError:
-            raise ModelError(f"The actions of {self.domain.decision!r} have no mean. Use probabilities().") from None
+        """The expected action at an observation, where actions are numbers or vectors."""
+        with self._asked(observation) as (outcome, _):
+            try:
+                mean = expected_value(outcome)
+            except TypeError:
+                decision = self.domain.decision
+                raise ModelError(f"The actions of {decision!r} have no mean. Use probabilities().") from None
+        return mean if mean.ndim else float(mean)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} for {self.domain.decision!r}: {self.domain!r}>"

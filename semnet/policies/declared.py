@@ -8,13 +8,12 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 from semnet.errors import Location, ModelError, listing, unknown
-from semnet.model import checks
+from semnet.model import checks, randomness
 from semnet.model.declaration import Function
-from semnet.model.distributions import Categorical, Distribution, Stream, Uniform
+from semnet.model.distributions import Categorical, Distribution, Stream, Uniform, expected_value
 from semnet.model.domains import Domain, Legal
 from semnet.model.nodes import Body
-from semnet.model.snapshot import Snapshot
-from semnet.model.spaces import OrNone, Product, Real, Space
+from semnet.model.spaces import Integer, OrNone, Product, Real, Space
 from semnet.policies.base import Policy, Profile
 
 if TYPE_CHECKING:
@@ -66,13 +65,20 @@ class Anywhere(Distribution):
         for part in self.space.parts:
             axis = Anywhere(part).quadrature(max(2, round(points ** (1 / len(self.space.parts)))))
             grid = [((*start, value), share * weight) for start, share in grid for value, weight in axis]
-        return [(self.space.decode(self.space.encode(value)), weight) for value, weight in grid]
+        return [(self.space.canonical(value), weight) for value, weight in grid]
+
+    def expectation(self) -> Any:
+        if isinstance(self.space, Product):
+            return expected_value([Anywhere(part).expectation() for part in self.space.parts])
+        if isinstance(self.space, Real | Integer):
+            return (self.space.low + self.space.high) / 2
+        return super().expectation()
 
 
 def _volume(space: Space) -> float:
     if isinstance(space, Product):
         return math.prod(map(_volume, space.parts))
-    return space.high - space.low if isinstance(space, Real) else space.size
+    return space.high - space.low or 1 if isinstance(space, Real) else space.size
 
 
 def _anywhere(space: Space, uniform: Stream, draw: int) -> Any:
@@ -132,8 +138,10 @@ def _decisions_named(game: Game, key: str) -> list[str]:
         return [key]
     if key in game.policy_uses:
         return [node.name for node in game.policy_uses[key]]
-    if key in game.players and len({node.policy for node in game.decisions_of(key)}) == 1:
-        return [node.name for node in game.decisions_of(key)]
+    if key in game.players and (decisions := game.decisions_of(key)):
+        if len({node.policy for node in decisions}) == 1:
+            return [node.name for node in decisions]
+        raise ModelError(f"{key!r} has several policies. Name one of {listing(node.name for node in decisions)}.")
     raise unknown("decision", key, game.domains)
 
 
@@ -143,10 +151,9 @@ def _from_function(game: Game, decision: str, entry: Any) -> Policy:
         raise ModelError(f"{entry!r} is not an action of {decision!r}, which chooses from {node.space!r}.")
     code = getattr(entry, "__code__", None)
     where = Location(code.co_filename, code.co_firstlineno) if code else node.where
-    body = Function.giving(entry, where).resolve({*node.observes, *game.constants})
-    if problems := list(checks.unobserved(game, node, body, "policy")):
+    body = Function.giving(entry, node.space, where).resolve({*node.observes, *game.constants})
+    problems = list(checks.unobserved(game, node, body, "policy"))
+    problems += randomness.problems({f"the policy of {decision!r}": body}, game.constant_values)
+    if problems:
         raise ModelError(*problems)
-    function, randomness = Snapshot(other.space for other in game.nodes.values()).function(body.function)
-    if randomness:
-        raise ModelError(f"{where}: the policy of {decision!r} uses {randomness}. Return a distribution instead.")
-    return FunctionPolicy(game.domains[decision], replace(body, function=function))
+    return FunctionPolicy(game.domains[decision], replace(body, function=game.snapshot().function(body.function)))

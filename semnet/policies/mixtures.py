@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
-from semnet.model.distributions import Categorical, Distribution, Stream, realise, weighted_values
+from semnet.errors import ModelError
+from semnet.model.checks import is_bounded
+from semnet.model.distributions import Categorical, Distribution, Stream, expected_value, realise, weighted_values
 from semnet.model.domains import Domain, Legal
 from semnet.model.sampling import pick
+from semnet.model.spaces import Real
 from semnet.policies.base import Policy
 from semnet.policies.declared import uniform_choice
 
@@ -36,6 +39,20 @@ class Blend(Distribution):
         parts = zip(self.weights, self.outcomes, strict=True)
         return [(v, share * w) for share, outcome in parts if share > 0 for v, w in weighted_values(outcome, points)]
 
+    def expectation(self) -> Any:
+        parts = zip(self.weights, self.outcomes, strict=True)
+        return sum(share * expected_value(outcome) for share, outcome in parts if share > 0)
+
+
+def _part(policy: Policy, domain: Domain) -> Policy:
+    """A policy as part of another, with which it shares the flags that say which actions are legal."""
+    if not isinstance(policy, Policy):
+        raise ModelError(f"A policy for {domain.decision!r} is made of policies, not of {policy!r}.")
+    policy = policy.on(domain)
+    if domain.legal_body and policy.domain.choices != domain.choices:
+        raise ModelError(f"The parts of a policy for {domain.decision!r} must list their actions in one order.")
+    return policy
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trembling(Policy):
@@ -44,6 +61,14 @@ class Trembling(Policy):
     policy: Policy
     epsilon: float
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "policy", _part(self.policy, self.domain))
+        if self.epsilon not in Real(0, 1):
+            raise ModelError(f"epsilon is a probability, from 0 to 1, not {self.epsilon!r}.")
+        if self.epsilon and not is_bounded(self.domain.actions):
+            raise ModelError(f"{self.domain.decision!r} cannot tremble: {self.domain.actions!r} is unbounded.")
+
     def distribution(self, observation: Sequence[Any], legal: Legal) -> Any:
         intended = self.policy.distribution(observation, legal)
         return Blend((1 - self.epsilon, self.epsilon), (intended, uniform_choice(self.domain, legal)))
@@ -51,9 +76,6 @@ class Trembling(Policy):
     @property
     def reads(self) -> Sequence[str]:
         return self.policy.reads
-
-    def _moved(self, domain: Domain) -> Self:
-        return replace(self, domain=domain, policy=self.policy.on(domain))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,8 +90,15 @@ class Mixture(Policy):
     policies: tuple[Policy, ...]
 
     def __post_init__(self) -> None:
-        Categorical(self.weights).check()
-        object.__setattr__(self, "policies", tuple(policy.on(self.domain) for policy in self.policies))
+        super().__post_init__()
+        object.__setattr__(self, "policies", tuple(_part(policy, self.domain) for policy in self.policies))
+        try:
+            object.__setattr__(self, "weights", tuple(map(float, self.weights)))
+            Categorical(self.weights).check()
+        except (TypeError, ValueError) as error:
+            raise ModelError(f"The weights of a mixture must be probabilities. {error}.") from None
+        if len(self.weights) != len(self.policies):
+            raise ModelError(f"A mixture of {len(self.policies)} policies has {len(self.weights)} weights.")
 
     def distribution(self, observation: Sequence[Any], legal: Legal) -> Any:
         return Blend(self.weights, [policy.distribution(observation, legal) for policy in self.policies])

@@ -98,6 +98,7 @@ class NetworkPolicy(Policy):
     network: Network
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         space = self.domain.observations
         expected = (len(features(space, [slot.low for slot in space.slots])), self.domain.actions.size)
         if (given := (self.network.sizes[0], self.network.sizes[-1])) != expected:

@@ -25,10 +25,16 @@ class TablePolicy(Policy):
     off_path: np.ndarray | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "table", table := np.ascontiguousarray(self.table, dtype=float))
+        super().__post_init__()
+        try:
+            object.__setattr__(self, "table", table := np.ascontiguousarray(self.table, dtype=float))
+        except (TypeError, ValueError):
+            raise ModelError(f"A table for {self.domain.decision!r} must be an array of numbers.") from None
         shape = (self.domain.observations.size, self.domain.actions.size)
         if table.shape != shape:
             raise ModelError(f"A table for {self.domain.decision!r} has the shape {shape}, not {table.shape}.")
+        if self.off_path is not None and np.shape(self.off_path) != shape[:1]:
+            raise ModelError(f"off_path needs a flag for each of the {shape[0]} observations.")
         if not ((table >= 0).all() and (abs(table.sum(axis=1) - 1) <= SUM_TOLERANCE).all()):
             raise ModelError(f"Each row of the table for {self.domain.decision!r} must be probabilities with sum 1.")
 
