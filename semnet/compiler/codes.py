@@ -13,7 +13,7 @@ from semnet.compiler.numbers import FLOAT, INT, Number, is_scalar
 from semnet.compiler.paths import Deferred, Unsupported
 from semnet.compiler.tracer import Tracer
 from semnet.compiler.values import Array, Cases
-from semnet.model.spaces import Finite, Integer, OrNone, Product, Real, Space, Vector
+from semnet.model.spaces import LARGEST_INTEGER, Finite, Integer, OrNone, Product, Real, Space, Vector
 from semnet.policies.network import Network
 
 
@@ -21,7 +21,7 @@ class Codec:
     """A tracer that knows spaces. A value that is decoded and then encoded again costs nothing."""
 
     def __init__(self) -> None:
-        models: dict[Any, Callable[..., Any]] = {Network.__call__: _network}
+        models: dict[Any, Callable[..., Any]] = {Network.__call__: _network, Product.rank: _rank}
         for kind in (Finite, Integer, Real, Product, Vector, OrNone):
             models[kind.encode], models[kind.decode] = self._encode_model, self._decode_model
         self.tracer = Tracer(models)
@@ -91,6 +91,14 @@ class Codec:
                 return self._number(Integer(first, first + len(labels) - 1), value) - first
         positions = {label: position for position, label in enumerate(labels)}
         return numbers.lift(tracer, containers.look_up(tracer, positions, value, None)).real
+
+
+def _rank(tracer: Tracer, space: Product, codes: Any) -> Number:
+    """Never a plain int, so that a table that it indexes is read when the code runs, as a learner's must be."""
+    if space.size > LARGEST_INTEGER:
+        raise Unsupported("it numbers the values of a space that has too many")
+    ops = [numbers.lift(tracer, code).real for code in containers.items(tracer, codes)]
+    return Number(space.rank(ops) if ops else tracer.graph.constant(0), INT, 0, space.size - 1)
 
 
 def _network(tracer: Tracer, network: Network, inputs: Any) -> tuple[Number, ...]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 
-from semnet.compiler.writer import BIT, DOUBLE, INT, INT32, LANES, POINTER, SINGLE, Value, Writer, vector
+from semnet.compiler.writer import BIT, DOUBLE, INT, INT32, POINTER, SINGLE, Value, Writer
 
 _SCALARS = {"real": DOUBLE, "word": INT}
 _BINARY = {
@@ -34,12 +34,13 @@ class Listing(NamedTuple):
     updates: tuple[tuple[int, int], ...]
     records: tuple[int, ...]
     goes_on: int
+    lanes: int
 
 
 class _Kernel:
     def __init__(self, listing: Listing) -> None:
         self.listing = listing
-        self.w = w = Writer(POINTER, INT, INT, INT, INT, POINTER, POINTER, POINTER, POINTER)
+        self.w = w = Writer(listing.lanes, POINTER, INT, INT, INT, INT, POINTER, POINTER, POINTER, POINTER)
         self.state, self.stride, self.vectors, self.steps, self.key = w.function.args[:5]
         self.pool, self.records, self.exchange, self.host = w.function.args[5:]
         self.values: dict[int, Value] = {}
@@ -50,8 +51,8 @@ class _Kernel:
         return self.w.module
 
     def _episodes(self, index: Value) -> None:
-        w, (lines, updates, records, goes_on) = self.w, self.listing
-        first = w.mul(index, INT(LANES))
+        w, (lines, updates, records, goes_on, _) = self.w, self.listing
+        first = w.mul(index, INT(w.lanes))
         changing = dict(updates)
         read = {line.data: at for at, line in enumerate(lines) if line.name == "input" and line.type == "real"}
         varying: set[int] = set()
@@ -118,9 +119,9 @@ class _Kernel:
             case "shift":
                 return w.lshr(args[0], w.filled(INT, line.data))
             case "to_word":
-                return w.fptosi(args[0], vector(INT))
+                return w.fptosi(args[0], w.vector(INT))
             case "to_real":
-                return w.sitofp(args[0], vector(DOUBLE))
+                return w.sitofp(args[0], w.vector(DOUBLE))
             case "input":
                 return w.spread(self.key)
             case "array":
@@ -132,24 +133,24 @@ class _Kernel:
         return w.intrinsic(name, *args)
 
     def _bits(self, flags: Value) -> Value:
-        return self.w.zext(self.w.bitcast(flags, ir.IntType(LANES)), INT)
+        return self.w.zext(self.w.bitcast(flags, ir.IntType(self.w.lanes)), INT)
 
     def _any(self, flags: Value) -> Value:
         return self.w.icmp_unsigned("!=", self._bits(flags), INT(0))
 
     def _gather(self, slot: int, index: Value) -> Value:
         w = self.w
-        offsets = w.shl(w.fptosi(index, vector(INT)), w.filled(INT, 3))
-        places = w.inttoptr(w.add(w.spread(w.read(self.pool, INT, slot)), offsets), vector(POINTER))
-        args = (places, INT32(8), w.filled(BIT, 1), vector(DOUBLE)(None))
-        return w.external(f"llvm.masked.gather.v{LANES}f64.v{LANES}p0", vector(DOUBLE), *args)
+        offsets = w.shl(w.fptosi(index, w.vector(INT)), w.filled(INT, 3))
+        places = w.inttoptr(w.add(w.spread(w.read(self.pool, INT, slot)), offsets), w.vector(POINTER))
+        args = (places, INT32(8), w.filled(BIT, 1), w.vector(DOUBLE)(None))
+        return w.external(f"llvm.masked.gather.v{w.lanes}f64.v{w.lanes}p0", w.vector(DOUBLE), *args)
 
     def _libm(self, name: str, wanted: Value, *args: Value) -> Value:
         w = self.w
 
         def lane(bits: Value) -> tuple[Value, list[Value]]:
             at = w.cttz(bits, BIT(1))
-            scalars = [w.read(self.exchange, DOUBLE, w.add(at, INT(row * LANES))) for row in range(len(args))]
+            scalars = [w.read(self.exchange, DOUBLE, w.add(at, INT(row * w.lanes))) for row in range(len(args))]
             w.write(w.external(name, DOUBLE, *scalars), self.exchange, at)
             bits = w.and_(bits, w.sub(bits, INT(1)))
             return w.icmp_unsigned("!=", bits, INT(0)), [bits]
@@ -163,7 +164,7 @@ class _Kernel:
 
     def _hand_over(self, values: Sequence[Value]) -> None:
         for row, value in enumerate(values):
-            self.w.write(value, self.exchange, row * LANES)
+            self.w.write(value, self.exchange, row * self.w.lanes)
 
     def _replay(self, data: tuple[int, int], faulty: Value, *args: Value) -> list[Value]:
         """The last `count` arguments, once the host has corrected them in the faulty lanes."""
@@ -174,32 +175,34 @@ class _Kernel:
             host = w.inttoptr(w.ptrtoint(self.host, INT), ir.FunctionType(INT, [INT, INT]).as_pointer())
             with w.if_then(w.icmp_signed("!=", w.call(host, [INT(rule), self._bits(faulty)]), INT(0)), likely=False):
                 w.ret(INT(1))
-            return [w.read_vector(self.exchange, DOUBLE, row * LANES) for row in range(len(args) - count, len(args))]
+            return [w.read_vector(self.exchange, DOUBLE, row * w.lanes) for row in range(len(args) - count, len(args))]
 
         return w.only_if(self._any(faulty), ask, args[len(args) - count :], rare=True)
 
     def _network(self, sizes: tuple[int, ...], weights: Value, *inputs: Value) -> list[Value]:
         w = self.w
-        signal = w.scratch(SINGLE, sizes[0] * LANES)
+        signal = w.scratch(SINGLE, sizes[0] * w.lanes)
         for row, value in enumerate(inputs):
-            w.write(w.fptrunc(value, vector(SINGLE)), signal, row * LANES)
+            w.write(w.fptrunc(value, w.vector(SINGLE)), signal, row * w.lanes)
         for depth, (before, after) in enumerate(itertools.pairwise(sizes), start=2):
             signal = self._layer(weights, signal, before, after, hidden=depth < len(sizes))
             weights = w.at(weights, SINGLE, (before + 1) * after)
-        return [w.fpext(w.read_vector(signal, SINGLE, row * LANES), vector(DOUBLE)) for row in range(sizes[-1])]
+        return [w.fpext(w.read_vector(signal, SINGLE, row * w.lanes), w.vector(DOUBLE)) for row in range(sizes[-1])]
 
     def _layer(self, weights: Value, signal: Value, before: int, after: int, *, hidden: bool) -> Value:
         w = self.w
-        result = w.scratch(SINGLE, after * LANES)
+        result = w.scratch(SINGLE, after * w.lanes)
 
         def weight(unit: Value, k: Any) -> Value:
             return w.read(weights, SINGLE, w.offset((k, after), (unit, 1)))
 
         def finish(unit: Value, _: Value, total: Value) -> None:
             total = w.fadd(total, w.spread(weight(unit, before)))
-            w.write(w.rectified(total) if hidden else total, result, w.offset((unit, LANES)))
+            w.write(w.rectified(total) if hidden else total, result, w.offset((unit, w.lanes)))
 
-        w.product((after, before, 1), weight, lambda k, _: w.read_vector(signal, SINGLE, w.offset((k, LANES))), finish)
+        w.product(
+            (after, before, 1), weight, lambda k, _: w.read_vector(signal, SINGLE, w.offset((k, w.lanes))), finish
+        )
         return result
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ctypes
+import math
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -10,7 +12,10 @@ import numpy as np
 
 from semnet.compiler import emit, native
 from semnet.compiler.graph import Op, needed
-from semnet.compiler.writer import LANES
+from semnet.compiler.writer import has_wide_registers
+
+WIDEST = 32
+"""The most episodes that one vector holds."""
 
 _Host = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
 _Entry = ctypes.CFUNCTYPE(
@@ -23,15 +28,26 @@ Replay = Callable[[int, list[float]], Sequence[float]]
 
 def padded(episodes: int) -> int:
     """The number of columns that a state needs for so many episodes."""
-    return -(-episodes // LANES) * LANES
+    return -(-episodes // WIDEST) * WIDEST
 
 
-def empty(*shape: int, dtype: type = np.float64) -> np.ndarray:
-    """An array that starts on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.empty(size + 64, dtype=np.uint8)
-    start = -raw.ctypes.data % 64
-    return raw[start : start + size].view(dtype).reshape(shape)
+class Workspace(threading.local):
+    """Arrays that each thread reuses, because the page faults of fresh memory can cost more than a kernel does."""
+
+    def array(self, name: str, *shape: int, dtype: type = np.float64) -> np.ndarray:
+        """An array in place of the last with this name. It starts on a cache line, so no vector straddles two."""
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        if len(vars(self).get(name, ())) < size or name not in vars(self):
+            raw = np.empty(size + 64, dtype=np.uint8)
+            vars(self)[name] = raw[-raw.ctypes.data % 64 :]
+        return vars(self)[name][:size].view(dtype).reshape(shape)
+
+
+def _lanes(ops: Sequence[Op]) -> int:
+    """A short stage needs many episodes in flight to hide its latency. A long one would only compile more slowly."""
+    size = sum(10 if op.name == "replay" else op.name != "constant" for op in ops)
+    lanes = WIDEST if size < 200 else WIDEST // 2 if size < 1000 else WIDEST // 4
+    return max(lanes if has_wide_registers() else lanes // 2, 16 if any(op.name == "network" for op in ops) else 4)
 
 
 class Kernel:
@@ -57,12 +73,13 @@ class Kernel:
             lines.append(emit.Line(op.name, op.type, tuple([positions[arg] for arg in op.args]), data))
         self._pool = np.array(pool, dtype=np.uint64)
         self._rows = 1 + max([*updates, *(op.data for op in ops if op.name == "input" and op.type == "real")])
-        self._records = len(records)
+        self._records, self._lanes = len(records), _lanes(ops)
         listing = emit.Listing(
             tuple(lines),
             tuple((row, positions[op]) for row, op in updates.items()),
             tuple(positions[op] for op in records),
             positions[goes_on],
+            self._lanes,
         )
         self._native = native.load([[*map(tuple, lines)], *listing[1:]], lambda: emit.module(listing))
         self._entry = _Entry(self._native.address)
@@ -78,26 +95,26 @@ class Kernel:
 
         The interpreter lock is released, except while `replay` runs. What that raises is raised here.
         """
-        episodes = state.shape[1]
+        episodes, lanes = state.shape[1], self._lanes
         assert state.flags.c_contiguous and state.dtype == float and len(state) >= self._rows
-        assert steps > 0 and episodes > 0 and episodes % LANES == 0
+        assert steps > 0 and episodes > 0 and episodes % WIDEST == 0
         assert records is None or (records.flags.c_contiguous and records.shape == (steps, self._records, episodes))
-        exchange: Any = (ctypes.c_double * (LANES * max([2, *self._widths.values()])))()
+        exchange: Any = (ctypes.c_double * (lanes * max([2, *self._widths.values()])))()
         raised: list[BaseException] = []
 
         def host(number: int, faulty: int) -> int:
             try:
-                end = self._widths[number] * LANES
-                for lane in range(LANES):
+                end = self._widths[number] * lanes
+                for lane in range(lanes):
                     if faulty >> lane & 1:
-                        results = replay(number, exchange[lane:end:LANES])
-                        exchange[end - len(results) * LANES + lane : end : LANES] = results
+                        results = replay(number, exchange[lane:end:lanes])
+                        exchange[end - len(results) * lanes + lane : end : lanes] = results
             except BaseException as error:  # It cannot pass through the machine code.
                 raised.append(error)
             return len(raised)
 
         place = None if records is None else records.ctypes.data
         pool = self._pool.ctypes.data
-        self._entry(state.ctypes.data, episodes, episodes // LANES, steps, key, pool, place, exchange, _Host(host))
+        self._entry(state.ctypes.data, episodes, episodes // lanes, steps, key, pool, place, exchange, _Host(host))
         if raised:
             raise raised[0]

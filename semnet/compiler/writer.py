@@ -9,24 +9,25 @@ from llvmlite import ir
 
 from semnet.compiler.native import ENTRY, processor
 
-LANES = 16
-"""How many episodes, or units of a network, one vector holds."""
-
 Value = Any
 BIT, INT32, INT = ir.IntType(1), ir.IntType(32), ir.IntType(64)
 SINGLE, DOUBLE, POINTER = ir.FloatType(), ir.DoubleType(), ir.PointerType()
 
 
-def vector(scalar: ir.Type) -> ir.VectorType:
-    return ir.VectorType(scalar, LANES)
+def has_wide_registers() -> bool:
+    return "+avx512f" in processor()[1]
 
 
 class Writer(ir.IRBuilder):
-    """Writes the one function of a new module. Offsets are ints or values, counted in scalars."""
+    """Writes the one function of a new module, on vectors of `lanes` scalars. Offsets are ints or values, counted in scalars."""
 
-    def __init__(self, *arguments: ir.Type) -> None:
+    def __init__(self, lanes: int, *arguments: ir.Type) -> None:
+        self.lanes = lanes
         function = ir.Function(ir.Module(), ir.FunctionType(INT, arguments), ENTRY)
         super().__init__(function.append_basic_block())
+
+    def vector(self, scalar: ir.Type) -> ir.VectorType:
+        return ir.VectorType(scalar, self.lanes)
 
     def integer(self, value: Any) -> Value:
         return INT(value) if isinstance(value, int) else value
@@ -54,18 +55,18 @@ class Writer(ir.IRBuilder):
         return self.load(self.at(base, scalar, offset), typ=scalar)
 
     def read_vector(self, base: Value, scalar: ir.Type, offset: Any = 0) -> Value:
-        return self.load(self.at(base, scalar, offset), typ=vector(scalar), align=4)
+        return self.load(self.at(base, scalar, offset), typ=self.vector(scalar), align=4)
 
     def write(self, value: Value, base: Value, offset: Any = 0) -> None:
         self.store(value, self.at(base, getattr(value.type, "element", value.type), offset), align=4)
 
     def spread(self, scalar: Value) -> Value:
         """A vector with the scalar in every lane."""
-        first = self.insert_element(vector(scalar.type)(ir.Undefined), scalar, INT32(0))
-        return self.shuffle_vector(first, first, vector(INT32)(None))
+        first = self.insert_element(self.vector(scalar.type)(ir.Undefined), scalar, INT32(0))
+        return self.shuffle_vector(first, first, self.vector(INT32)(None))
 
     def filled(self, scalar: ir.Type, value: float) -> Value:
-        return vector(scalar)([value] * LANES)
+        return self.vector(scalar)([value] * self.lanes)
 
     def external(self, name: str, result: ir.Type, *args: Value) -> Value:
         """Call an LLVM intrinsic or a function of the C library."""
@@ -74,7 +75,7 @@ class Writer(ir.IRBuilder):
         return self.call(self.module.globals[name], args)
 
     def intrinsic(self, name: str, *args: Value) -> Value:
-        return self.external(f"llvm.{name}.v{LANES}{args[0].type.element.intrinsic_name}", args[0].type, *args)
+        return self.external(f"llvm.{name}.v{self.lanes}{args[0].type.element.intrinsic_name}", args[0].type, *args)
 
     def repeat(self, count: Any, body: Callable[..., Sequence[Value] | None], *carried: Value) -> Sequence[Value]:
         """Run `carried = body(index, *carried)` for each index below `count`, which is at least 1."""
@@ -126,7 +127,7 @@ class Writer(ir.IRBuilder):
         `right` a vector.
         """
         rows, inner, columns = shape
-        sums = 16 if "+avx512f" in processor()[1] else 4
+        sums = (256 if has_wide_registers() else 64) // self.lanes
         width = next(n for n in (4, 2, 1) if columns % n == 0 and n * n <= sums)
         height = min(sums // width, 8)
 
@@ -139,7 +140,7 @@ class Writer(ir.IRBuilder):
                 pairs = [(x, y) for x in [self.spread(left(row, k)) for row in tile_rows] for y in vectors]
                 return [self.intrinsic("fmuladd", x, y, total) for (x, y), total in zip(pairs, totals, strict=True)]
 
-            totals = iter(self.repeat(inner, accumulate, *[vector(SINGLE)(None)] * (count * width)))
+            totals = iter(self.repeat(inner, accumulate, *[self.vector(SINGLE)(None)] * (count * width)))
             for row in tile_rows:
                 for column in tile_columns:
                     finish(row, column, next(totals))

@@ -106,6 +106,15 @@ def _observed(game: Game, domain: Domain, names: Sequence[str]) -> tuple[dict[st
     return inputs, observation
 
 
+def observation_rule(game: Game, domain: Domain) -> Rule:
+    """The rule that puts together what a decision observes."""
+    inputs, observation = _observed(game, domain, domain.names)
+    title, where = f"the observation of {domain.decision!r}", game.nodes[domain.decision].where
+    return Rule(
+        domain.decision, title, where, lambda *values: observation(values), inputs, domain.observations, tabulate=False
+    )
+
+
 def _mask_space(domain: Domain) -> Space:
     return Vector(len(domain.choices), BOOLEAN)
 

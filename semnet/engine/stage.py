@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from semnet.compiler import kernel as kernels
+from semnet.compiler.bounds import Bounds
 from semnet.compiler.codes import Codec
 from semnet.compiler.graph import Graph, Op, needed
 from semnet.compiler.numbers import FLOAT, Number, lift
@@ -16,6 +17,7 @@ from semnet.engine import rules
 from semnet.engine.routes import Fragment, Kind, Router, unit
 from semnet.engine.rules import BEFORE_PLAY, LEGAL
 from semnet.model import graphs, sampling, streams
+from semnet.model.domains import Domain
 from semnet.model.game import Game
 from semnet.model.nodes import PREVIOUS, source_of
 from semnet.policies import Mixture, Policy, Profile
@@ -32,6 +34,7 @@ class Layout:
         self.stops = [name for name, node in game.nodes.items() if node.kind == "stop"]
         self.rows: dict[str, range] = {}
         self.height = STAGE + 1
+        self.workspace = kernels.Workspace()
         self.during: set[str] = set()
         self._find([*wanted, *self.stops])
         carried = [name for name in game.start_order if name in self.during]
@@ -68,8 +71,11 @@ class Layout:
         return step.program()
 
     def start(self, first: int, episodes: int, key: int) -> np.ndarray:
-        """The state of some episodes before their first stage, padded with episodes that are over."""
-        state = kernels.empty(self.height, kernels.padded(episodes))
+        """The state of some episodes before their first stage, padded with episodes that are over.
+
+        It lasts until this thread calls `start` again.
+        """
+        state = self.workspace.array("state", self.height, kernels.padded(episodes))
         state[STAGE:] = 0
         state[EPISODE] = np.arange(first, first + state.shape[1])
         state[STAGE, episodes:] = self.game.horizon
@@ -110,6 +116,9 @@ class Program:
 class Step:
     """Builds a kernel. `values` holds the codes of each name, and `updates` the next value of each row."""
 
+    in_step = True
+    """Whether all episodes are at one stage and the caller stops at the horizon, unless a node stops them first."""
+
     def __init__(self, layout: Layout, stage: int | None = None) -> None:
         self.layout, self.game, self.graph = layout, layout.game, Graph()
         self.episode, counter = self.graph.input(EPISODE), self.graph.input(STAGE)
@@ -118,10 +127,17 @@ class Step:
         self.at = self._position(self.stage)
         self.values: dict[str, Sequence[Op]] = {"stage": [self.stage]}
         self.values |= {name: [*map(self.graph.input, rows)] for name, rows in layout.rows.items()}
+        self._bounds = Bounds(self.graph)
+        for name in ["stage", *layout.rows] if stage is None else []:
+            self._bounds.assume(self.values[name], self.game.space(name).slots)
         self.updates: dict[int, Op] = {}
         self.goes_on = self.graph.false
         self._fragments: list[Fragment] = []
         self._checks: list[Op] = []
+
+    @property
+    def _ragged(self) -> bool:
+        return bool(self.layout.stops) or not self.in_step
 
     def _position(self, stage: Op) -> Op:
         words = (op.apply("to_word", "word") for op in (self.episode, stage))
@@ -135,14 +151,17 @@ class Step:
         """The codes that a rule gives, in the episodes where they are wanted. `given` adds to `values`."""
         codes = [code for name in fragment.rule.inputs for code in given.get(name) or self.values[name]]
         *results, fault = self.graph.copy(fragment.ops, {"at": self.at, **dict(enumerate(codes))}, fragment.results)
-        if fault is self.graph.false:
+        if not self._bounds.may_hold(fault):
             return results
         fault &= self.alive if wanted is None else self.alive & wanted
         arguments = (fault, self.episode, self.stage, *codes, *results)
         replay = self.graph.make("replay", "several", *arguments, data=(len(self._fragments), len(results)))
         self._fragments.append(fragment)
         self._checks.append(replay)
-        return self.graph.parts(replay, len(results))
+        checked = self.graph.parts(replay, len(results))
+        if wanted is None or wanted is self.graph.true:
+            self._bounds.assume(checked, fragment.rule.space.slots)
+        return checked
 
     def play(self) -> None:
         """Add every node that is needed, and the move to the next stage."""
@@ -158,7 +177,7 @@ class Step:
                 self.updates |= zip(rows, [self.graph.constant(1)] * has_flag + [*codes], strict=True)
         stopped = self.graph.any(~self.values[name][0].equals(0) for name in layout.stops)
         self.updates[STAGE] = stopped.choose(game.horizon, self.stage + 1)
-        self.goes_on = self.updates[STAGE] < game.horizon
+        self.goes_on = self.updates[STAGE] < game.horizon if self._ragged else self.graph.true
 
     def decide(self, decision: str) -> Sequence[Op]:
         """The codes of a decision's action."""
@@ -172,6 +191,10 @@ class Step:
         if name not in self.values:
             self.values[name] = self.apply(self.layout.router.made(rules.legal_rule, policy.domain))
         return {LEGAL: self.values[name]}
+
+    def observation(self, domain: Domain) -> Sequence[Op]:
+        """The codes of a decision's observation, in the spaces of its policy."""
+        return self.apply(self.layout.router.made(rules.observation_rule, domain))
 
     def follow(self, policy: Policy, wanted: Op) -> Sequence[Op]:
         """The codes of the action that a policy plays."""
@@ -200,7 +223,7 @@ class Step:
     def reward(self, player: str) -> Op:
         """A player's reward in this stage, or 0 if the episode is over. Sorting makes the sum's order fixed."""
         names = sorted(node.name for node in self.game.rewards_of(player))
-        return self.alive.choose(sum(self.values[name][0] for name in names), 0)
+        return (self.alive if self._ragged else self.graph.true).choose(sum(self.values[name][0] for name in names), 0)
 
     def add_up(self, row: int, reward: Op, weight: Op | None) -> None:
         self.updates[row] = self.graph.input(row) + (reward if weight is None else weight * reward)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from semnet.compiler.kernel import empty
 from semnet.engine import threads as parallel
 from semnet.engine.batches import batches, spans
 from semnet.engine.routes import Kind
@@ -148,7 +147,8 @@ def simulate(
         mine = slice(first, first + (count := min(firsts.step, total - first)))
         state = layout.start(first, count, key)
         for start, length in spans(layout, state, max(len(record), 1)):
-            program.run(state, length, key, span := empty(length, len(record), state.shape[1]))
+            span = layout.workspace.array("record", length, len(record), state.shape[1])
+            program.run(state, length, key, span)
             record[:, mine, start : start + length] = span[:, :, :count].transpose(1, 2, 0)
         lengths[mine] = state[played, :count]
         if layout.stops:
