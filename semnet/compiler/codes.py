@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from semnet.compiler import arrays, containers, numbers, operations
+from semnet.compiler import arrays, containers, numbers
 from semnet.compiler.graph import Op
 from semnet.compiler.numbers import FLOAT, INT, Number, is_scalar
 from semnet.compiler.paths import Deferred, Unsupported
@@ -105,13 +105,8 @@ def _network(tracer: Tracer, network: Network, inputs: Any) -> tuple[Number, ...
     given = containers.items(tracer, inputs)
     if len(given) != network.sizes[0]:
         raise Unsupported("it gives a network the wrong number of inputs")
-    scaled = [
-        operations.binary(tracer, "*", operations.binary(tracer, "-", value, shift), scale)
-        for value, shift, scale in zip(given, network.shift, network.scale, strict=True)
-    ]
     graph = tracer.graph
-    weights = graph.make("array", "several", data=network.weights)
-    several = graph.make(
-        "network", "several", weights, *[numbers.lift(tracer, x).real for x in scaled], data=network.sizes
-    )
+    held = (network.weights, tracer.flat(network.shift), tracer.flat(network.scale))
+    args = [*(graph.make("array", "several", data=a) for a in held), *(numbers.lift(tracer, x).real for x in given)]
+    several = graph.make("network", "several", *args, data=network.sizes)
     return tuple(Number(op, frozenset([np.float64])) for op in graph.parts(several, network.sizes[-1]))

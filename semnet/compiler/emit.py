@@ -179,10 +179,11 @@ class _Kernel:
 
         return w.only_if(self._any(faulty), ask, args[len(args) - count :], rare=True)
 
-    def _network(self, sizes: tuple[int, ...], weights: Value, *inputs: Value) -> list[Value]:
+    def _network(self, sizes: tuple[int, ...], weights: Value, shift: Value, scale: Value, *inputs: Value) -> list[Value]:
         w = self.w
         signal = w.scratch(SINGLE, sizes[0] * w.lanes)
         for row, value in enumerate(inputs):
+            value = w.fmul(w.fsub(value, w.spread(w.read(shift, DOUBLE, row))), w.spread(w.read(scale, DOUBLE, row)))
             w.write(w.fptrunc(value, w.vector(SINGLE)), signal, row * w.lanes)
         for depth, (before, after) in enumerate(itertools.pairwise(sizes), start=2):
             signal = self._layer(weights, signal, before, after, hidden=depth < len(sizes))
