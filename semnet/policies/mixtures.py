@@ -28,7 +28,8 @@ class Blend(Distribution):
         Categorical(self.weights).check()
 
     def sample(self, uniform: Stream) -> Any:
-        return realise(self.outcomes[pick(uniform(0), self.weights)], lambda draw: uniform(draw + 1))
+        draws = [realise(outcome, lambda draw: uniform(draw + 1)) for outcome in self.outcomes]
+        return draws[pick(uniform(0), self.weights)]  # Picking first would mix values and distributions in a kernel.
 
     def log_density(self, value: Any) -> float:
         masses = [math.exp(o.log_density(value)) if isinstance(o, Distribution) else o == value for o in self.outcomes]
