@@ -103,6 +103,8 @@ def plot_curves(solution: Solution, path: PathLike | None = None) -> Figure:
                 axes.fill_between(stages, value - 2 * stderr, value + 2 * stderr, color=colour, alpha=0.2, lw=0)
             axes.set_title(_short(player), loc="left")
             axes.set(xlabel="simulated stages", ylabel="value against the believed opponents")
+            if 0 < 20 * axes.dataLim.xmin < axes.dataLim.xmax:
+                axes.set_xscale("log")
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
             _finish(axes, lines)
     return _saved(figure, path)
@@ -125,10 +127,12 @@ def _series(label: str, space: Space, codes: np.ndarray) -> Iterator[Series]:
 
 def _plot_panel(axes: Axes, panel: list[Series]) -> None:
     lines: list[Line2D] = []
-    for series in panel:
+    for position, series in enumerate(panel):
         style = "steps-mid" if series.whole else "default"
         marker = "o" if len(series.values) <= 40 else ""
-        lines += axes.plot(series.values, label=series.label, drawstyle=style, marker=marker, markersize=4, lw=1.4)
+        lines += axes.plot(series.values, label=series.label, drawstyle=style, marker=marker, markersize=4)
+        # Later lines are thinner, so that they do not hide those they coincide with.
+        lines[-1].set_linewidth(max(2.0 - 0.5 * position, 0.9) if len(panel) > 1 else 1.4)
     values = np.concatenate([series.values for series in panel])
     values = values[np.isfinite(values)]
     if ticks := panel[0].ticks:
