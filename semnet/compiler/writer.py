@@ -140,7 +140,8 @@ class Writer(ir.IRBuilder):
                 pairs = [(x, y) for x in [self.spread(left(row, k)) for row in tile_rows] for y in vectors]
                 return [self.intrinsic("fmuladd", x, y, total) for (x, y), total in zip(pairs, totals, strict=True)]
 
-            totals = iter(self.repeat(inner, accumulate, *[self.vector(SINGLE)(None)] * (count * width)))
+            zeros = [self.vector(SINGLE)(None)] * (count * width)
+            totals = iter(self.repeat(inner, accumulate, *zeros) if inner else zeros)
             for row in tile_rows:
                 for column in tile_columns:
                     finish(row, column, next(totals))
