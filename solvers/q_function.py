@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -13,8 +14,22 @@ from semnet.errors import SolverError
 from semnet.policies import Network
 from semnet.solvers.experience import Experience
 
-_FIRST_OPTIMISER = threading.Lock()
-"""Making an optimiser imports a cycle of torch's modules, which two threads must not enter at once."""
+_TORCH = threading.Lock()
+
+
+@contextmanager
+def _on_one_thread() -> Iterator[None]:
+    """Hold torch to one thread, then restore its setting.
+
+    On matrices this small more threads are far slower, and their number would change the order of sums.
+    """
+    with _TORCH:
+        before = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(before)
 
 
 def sarsa_targets(rewards: np.ndarray, chosen: np.ndarray, continues: np.ndarray, discount: float) -> np.ndarray:
@@ -25,6 +40,7 @@ def sarsa_targets(rewards: np.ndarray, chosen: np.ndarray, continues: np.ndarray
 class QFunction:
     """A perceptron whose inputs and rewards are scaled by a first sample of play."""
 
+    @_on_one_thread()
     def __init__(
         self, sample: Experience, widths: Sequence[int], learning_rate: float, discount: float, rng: np.random.Generator
     ) -> None:
@@ -36,9 +52,9 @@ class QFunction:
             bound = max(inputs, 1) ** -0.5
             matrix, bias = rng.uniform(-bound, bound, (inputs, outputs)), rng.uniform(-bound, bound, outputs)
             self._layers.append((_tensor(matrix).requires_grad_(), _tensor(bias).requires_grad_()))
-        with _FIRST_OPTIMISER:
-            self._optimiser = torch.optim.Adam([part for layer in self._layers for part in layer], learning_rate)
+        self._optimiser = torch.optim.Adam([part for layer in self._layers for part in layer], learning_rate)
 
+    @_on_one_thread()
     def fit(self, sample: Experience, batch_size: int) -> None:
         """One pass over an epoch's steps, towards targets from the network that played them."""
         inputs, actions = _tensor((sample.inputs - self._shift) * self._scale), torch.from_numpy(sample.actions)
@@ -72,4 +88,5 @@ def _spread(inputs: np.ndarray) -> np.ndarray:
 
 
 def _tensor(array: np.ndarray) -> torch.Tensor:
-    return torch.from_numpy(np.ascontiguousarray(array, dtype=np.float32))
+    """A copy in memory that torch has aligned, since BLAS may round differently at other alignments."""
+    return torch.from_numpy(np.ascontiguousarray(array, dtype=np.float32)).clone()

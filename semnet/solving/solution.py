@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from semnet.errors import ModelError, listing, unknown
-from semnet.model.checks import is_bounded
 from semnet.model.game import Game
 from semnet.policies import Policy, Profile, Trembling
 from semnet.solving.rung import Rung, Rungs, Shares, only, playing
@@ -174,8 +173,4 @@ def _record(value: Value) -> dict[str, Any]:
 
 
 def _trembling(policy: Policy, epsilon: float) -> Policy:
-    if not (isinstance(epsilon, numbers.Real) and 0 <= epsilon <= 1):
-        raise ModelError(f"epsilon is a probability from 0 to 1, not {epsilon!r}.")
-    if epsilon and not is_bounded(policy.domain.actions):
-        raise ModelError(f"{policy.domain.decision!r} has unbounded actions, so epsilon= has no uniform one to play.")
-    return Trembling(policy.domain, policy, float(epsilon)) if epsilon else policy
+    return policy if epsilon == 0 else Trembling(policy.domain, policy, epsilon)

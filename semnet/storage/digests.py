@@ -112,10 +112,10 @@ class _Walk:
             yield value.fget
         elif isinstance(value, functools.cached_property):
             yield value.func
-        elif callable(value) and hasattr(value, "__wrapped__"):
+        elif is_library(type(value).__module__) and hasattr(value, "__wrapped__"):
             yield value.__wrapped__
-        elif isinstance(value, classmethod):
-            yield value.__func__
+        elif type(value).__module__.partition(".")[0] == "torch" and hasattr(value, "tolist"):
+            yield from (str(value.dtype), value.tolist())  # A tensor's copied state includes its address.
         elif isinstance(value, enum.Enum):
             yield from (value.name, value.value)
         elif dataclasses.is_dataclass(value) and not self._behaviour:
@@ -135,7 +135,7 @@ def _reduced(value: Any) -> Iterator[Any]:
     if isinstance(reduced, str):
         yield reduced
         return
-    maker, arguments, state, *contents = (*reduced, None)
+    maker, arguments, state, *contents = [*reduced, None]
     if type(state) is dict:
         cached = [name for name in state if isinstance(getattr(kind, str(name), None), functools.cached_property)]
         state = {name: entry for name, entry in state.items() if name not in cached} or None

@@ -28,12 +28,6 @@ def _attributes(*names: str) -> Callable[[Any], dict[str, Any]]:
     return lambda owner: {name: getattr(owner, name) for name in names}
 
 
-def _table(domain: Domain, table: np.ndarray, off_path: np.ndarray | None) -> Policy:
-    if off_path is not None and np.shape(off_path) != table.shape[:1]:
-        raise ValueError("off_path needs a flag for each row of the table")
-    return TablePolicy(domain, table, off_path)
-
-
 def _network(domain: Domain, sizes: list[int], weights: np.ndarray, shift: np.ndarray, scale: np.ndarray) -> Policy:
     if not all(type(size) is int and size >= 0 for size in sizes):
         raise ValueError(f"a network cannot have the sizes {sizes}")
@@ -42,26 +36,14 @@ def _network(domain: Domain, sizes: list[int], weights: np.ndarray, shift: np.nd
     return NetworkPolicy(domain, Network(tuple(sizes), weights, shift.astype(float), scale.astype(float)))
 
 
-def _trembling(domain: Domain, policy: Policy, epsilon: float) -> Policy:
-    if not 0 <= epsilon <= 1:
-        raise ValueError(f"epsilon is {epsilon!r}")
-    return Trembling(domain, policy.on(domain), epsilon)
-
-
-def _mixture(domain: Domain, weights: list[float], policies: list[Policy]) -> Policy:
-    if len(weights) != len(policies):
-        raise ValueError("a mixture needs a weight for each policy")
-    return Mixture(domain, tuple(weights), tuple(policies))
-
-
 _BUILT_IN = {
     "uniform": PolicyKind(UniformPolicy, _attributes(), UniformPolicy),
-    "table": PolicyKind(TablePolicy, _attributes("table", "off_path"), _table),
+    "table": PolicyKind(TablePolicy, _attributes("table", "off_path"), TablePolicy),
     "network": PolicyKind(
         NetworkPolicy, lambda p: _attributes("sizes", "weights", "shift", "scale")(p.network), _network
     ),
-    "trembling": PolicyKind(Trembling, _attributes("policy", "epsilon"), _trembling),
-    "mixture": PolicyKind(Mixture, _attributes("weights", "policies"), _mixture),
+    "trembling": PolicyKind(Trembling, _attributes("policy", "epsilon"), Trembling),
+    "mixture": PolicyKind(Mixture, _attributes("weights", "policies"), Mixture),
 }
 
 

@@ -130,7 +130,7 @@ def _rung(entry: Any, unpacker: Unpacker) -> Rung:
 
 
 def _pack_value(value: Value) -> list[Any]:
-    return [float(value.value), float(value.stderr), value.status, value.episodes and int(value.episodes)]
+    return [float(value.value), float(value.stderr), value.status, int(value.episodes)]
 
 
 def _values(entry: Any, game: Game) -> tuple[Match, dict[str, Value]]:
@@ -139,7 +139,7 @@ def _values(entry: Any, game: Game) -> tuple[Match, dict[str, Value]]:
     earned = {}
     for player in game.players:
         value, stderr, status, episodes = entry["values"][player]
-        if status not in ("exact", "estimate") or not isinstance(episodes, int | None):
+        if status not in ("exact", "estimate") or not isinstance(episodes, int):
             raise ValueError(f"a value cannot be {entry['values'][player]!r}.")
         earned[player] = Value(float(value), float(stderr), status, episodes)
     return frozenset(_shares(entry["levels"]).items()), earned
