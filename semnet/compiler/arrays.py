@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -37,13 +38,15 @@ def _boxed(values: Sequence[Any], shape: tuple[int, ...]) -> np.ndarray:
     return np.fromiter(values, dtype=object, count=len(values)).reshape(shape)
 
 
-def _dtype(tracer: Tracer, scalars: Sequence[Any]) -> type:
+def dtype_of(tracer: Tracer, scalars: Sequence[Any]) -> type:
     """The type that NumPy gives an array of these scalars."""
     ranks = [
         [0 if kind in numbers.BOOLS else 2 if kind in numbers.FLOATS else 1 for kind in kinds]
         for kinds in (scalar.kinds if type(scalar) is Number else [type(scalar)] for scalar in scalars)
     ]
-    surely, possibly = (max(map(end, ranks), default=2) for end in (min, max))
+    if not ranks:
+        raise Unsupported("it computes an empty array")
+    surely, possibly = (max(map(end, ranks)) for end in (min, max))
     if surely == possibly:
         return DTYPES[surely]
     raise Unsupported("the type of an array differs between episodes; give it dtype=float")
@@ -53,7 +56,7 @@ def of_scalars(tracer: Tracer, scalars: Sequence[Any], shape: tuple[int, ...], d
     """A new array."""
     if not all(map(is_scalar, scalars)):
         raise Unsupported("an array has entries that are not plain numbers")
-    dtype = dtype or _dtype(tracer, scalars)
+    dtype = dtype or dtype_of(tracer, scalars)
     return tracer.own(Array(_boxed([as_kind(tracer, scalar, dtype) for scalar in scalars], shape), dtype))
 
 
@@ -89,11 +92,18 @@ def _result(tracer: Tracer, cells: Any) -> Any:
     return made if cells.ndim else made.cells[()]
 
 
+def operand(tracer: Tracer, value: Any) -> np.ndarray:
+    """The cells of an operand. A lone number may be an int in some episodes and a float in others."""
+    if type(value) is Number:
+        return _boxed([replace(value, kinds=frozenset(np.dtype(kind).type for kind in value.kinds))], ())
+    return as_array(tracer, value).cells
+
+
 def each(tracer: Tracer, function: Callable[..., Any], *values: Any) -> Any:
     """A function of scalars, broadcast over arrays."""
-    grids = operations.natively(np.broadcast_arrays, *(as_array(tracer, value).cells for value in values))
+    grids = operations.natively(np.broadcast_arrays, *(operand(tracer, value) for value in values))
     results = [function(*scalars) for scalars in zip(*(grid.flat for grid in grids), strict=True)]
-    return _result(tracer, _boxed(results, grids[0].shape))
+    return _result(tracer, _boxed(results, grids[0].shape)) if grids[0].ndim else results[0]
 
 
 def reduce(tracer: Tracer, function: Callable[[list[Any]], Any], value: Any, axis: int | None = None) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from semnet.compiler.graph import Graph, Op
 
@@ -45,10 +46,10 @@ def _interval(op: Op, *args: Interval | None) -> Interval | None:
     name = op.name
     if name == "to_real" and op.args[0].name == "shift":
         return 0.0, 2.0 ** (64 - op.args[0].data)
-    known = [arg for arg in args if arg is not None]
-    if len(known) < len(args) or op.type not in ("real", "flag"):
+    if None in args or op.type not in ("real", "flag"):
         return None
-    match name, *known:
+    row: list[Any] = [name, *args]
+    match row:
         case ("constant" | "flag",):
             return float(op.data), float(op.data)
         case "select", _, (a, b), (c, d):

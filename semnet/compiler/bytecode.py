@@ -17,7 +17,7 @@ from semnet.compiler import containers, operations
 from semnet.compiler.graph import Op
 from semnet.compiler.numbers import Number
 from semnet.compiler.paths import Deferred, Path, Unsupported, union
-from semnet.compiler.values import UNBOUND, Cell, Closure, Cursor, Guarded
+from semnet.compiler.values import UNBOUND, Cell, Closure, Cursor, Guarded, Stream
 
 if TYPE_CHECKING:
     from semnet.compiler.tracer import Tracer
@@ -29,11 +29,11 @@ KNOWN_PYTHONS = ((3, 11), (3, 12), (3, 13), (3, 14))
 _LEAST_TURNS, _LEAST_OPS = 4, 500
 
 _NULL: Any = object()
-_SILENT = {"RESUME", "NOP", "PRECALL", "EXTENDED_ARG", "COPY_FREE_VARS", "NOT_TAKEN", "TO_BOOL"}
+_SILENT = {"RESUME", "NOP", "PRECALL", "EXTENDED_ARG", "COPY_FREE_VARS", "NOT_TAKEN"}
 _ALIASES = {
     "LOAD_FAST_CHECK": "LOAD_FAST", "LOAD_FAST_BORROW": "LOAD_FAST", "LOAD_CLOSURE": "LOAD_FAST",
     "LOAD_FAST_BORROW_LOAD_FAST_BORROW": "LOAD_FAST_LOAD_FAST", "LOAD_SMALL_INT": "LOAD_CONST", "POP_ITER": "POP_TOP",
-    "JUMP_FORWARD": "JUMP", "JUMP_BACKWARD": "JUMP", "JUMP_BACKWARD_NO_INTERRUPT": "JUMP", "DICT_MERGE": "DICT_UPDATE",
+    "JUMP_FORWARD": "JUMP", "JUMP_BACKWARD": "JUMP", "JUMP_BACKWARD_NO_INTERRUPT": "JUMP",
     "RETURN_GENERATOR": "PUSH_NULL", "SET_ADD": "LIST_APPEND", "SET_UPDATE": "LIST_EXTEND",
 }  # fmt: skip
 _UNARY = {"UNARY_NEGATIVE": operator.neg, "UNARY_POSITIVE": operator.pos, "UNARY_INVERT": operator.invert}
@@ -94,6 +94,8 @@ class Frame:
         self.turns: dict[int, tuple[int, int, Path]] = {}
         self.returned: list[State] = []
         self.yielded: list[Any] = tracer.own([])
+        self.lent: dict[int, int] = {}
+        """The objects that a generator has yielded, by id, with the number of changes made to any before that."""
         self.keywords: Sequence[str] = ()
         self.at = 0
 
@@ -118,6 +120,8 @@ class Frame:
             raise
         finally:
             tracer.path = entry
+        if any(key in tracer.writes[before:] for key, before in self.lent.items()):
+            raise Unsupported("a generator changes what it has yielded")
         if not self.returned:
             raise Deferred
         return self.yielded if code.co_flags & inspect.CO_GENERATOR else self._merged(self.returned).stack[0]
@@ -162,6 +166,7 @@ class Frame:
             self.turns[start] = (turns + 1, before, self.tracer.path)
             if path != self.tracer.path and turns >= _LEAST_TURNS - 1 and made - before > _LEAST_OPS:
                 del self.turns[start]
+                self.tracer.defers_often = True
                 raise Deferred
         return start
 
@@ -209,6 +214,10 @@ def _negated_if(instruction: Instruction, flag: Op) -> Any:
     return Number.of_flag(~flag if instruction.arg else flag)
 
 
+def _cursor(tracer: Tracer, iterable: Any) -> Cursor:
+    return iterable if type(iterable) is Cursor else Cursor(containers.opened(tracer, iterable), 0)
+
+
 def _intrinsic(tracer: Tracer, instruction: Instruction, value: Any) -> Any:
     if instruction.text.endswith("POSITIVE"):
         return operations.unary(tracer, operator.pos, value)
@@ -232,6 +241,7 @@ _computes("BINARY_OP", 2, _binary)
 _computes("COMPARE_OP", 2, lambda t, i, a, b: operations.binary(t, i.value, a, b))
 _computes("IS_OP", 2, lambda t, i, a, b: _negated_if(i, operations.identical(t, a, b)))
 _computes("CONTAINS_OP", 2, lambda t, i, a, b: _negated_if(i, containers.contains(t, b, a)))
+_computes("TO_BOOL", 1, lambda t, i, a: Number.of_flag(operations.truth(t, a)))
 _computes("UNARY_NOT", 1, lambda t, i, a: Number.of_flag(~operations.truth(t, a)))
 _computes("BINARY_SUBSCR", 2, lambda t, i, a, b: containers.get(t, a, b))
 _computes("BINARY_SLICE", 3, lambda t, i, a, start, stop: containers.get(t, a, slice(start, stop)))
@@ -241,7 +251,7 @@ _computes("BUILD_LIST", None, lambda t, i, *entries: t.own(list(entries)))
 _computes("BUILD_SET", None, lambda t, i, *entries: t.call(set, entries))
 _computes("LIST_TO_TUPLE", 1, lambda t, i, entries: t.call(tuple, entries))
 _computes("CALL_INTRINSIC_1", 1, _intrinsic)
-_computes("GET_ITER", 1, lambda t, i, a: a if type(a) is Cursor else Cursor(containers.opened(t, a), 0))
+_computes("GET_ITER", 1, lambda t, i, a: _cursor(t, a))
 for _name, _function in _UNARY.items():
     _computes(_name, 1, functools.partial(lambda function, t, i, a: operations.unary(t, function, a), _function))
 
@@ -345,16 +355,17 @@ def _grow(frame: Frame, state: State, instruction: Instruction) -> None:
     containers.extend(frame.tracer, state.stack[-instruction.arg], added)
 
 
-@_step("MAP_ADD", "DICT_UPDATE")
+@_step("MAP_ADD", "DICT_UPDATE", "DICT_MERGE")
 def _grow_dict(frame: Frame, state: State, instruction: Instruction) -> None:
     if instruction.name == "MAP_ADD":
         pairs = [tuple(state.pop(2))]
     else:
         pairs = containers.pairs(frame.tracer, state.stack.pop())
+    target = state.stack[-instruction.arg]
     for key, value in pairs:
-        if instruction.name != "MAP_ADD" and key in state.stack[-instruction.arg]:
-            raise Unsupported("it merges dictionaries that share a key")
-        containers.put(frame.tracer, state.stack[-instruction.arg], key, value)
+        if instruction.name == "DICT_MERGE":
+            frame.tracer.defer_if(containers.contains(frame.tracer, target, key))
+        containers.insert(frame.tracer, target, key, value)
 
 
 @_step("UNPACK_SEQUENCE", "UNPACK_EX")
@@ -420,7 +431,7 @@ def _jump_on_none(frame: Frame, state: State, instruction: Instruction) -> bool:
 
 @_step("FOR_ITER")
 def _next_entry(frame: Frame, state: State, instruction: Instruction) -> bool:
-    cursor = state.stack.pop()
+    cursor = _cursor(frame.tracer, top) if type(top := state.stack.pop()) is Stream else top
     if type(cursor) is not Cursor:
         raise Unsupported("a loop's position differs between episodes")
     containers.require_fresh(frame.tracer, cursor.stream)
@@ -440,6 +451,8 @@ def _next_entry(frame: Frame, state: State, instruction: Instruction) -> bool:
 
 @_step("YIELD_VALUE")
 def _yield(frame: Frame, state: State, instruction: Instruction) -> None:
+    for key in frame.tracer.changeable(state.stack[-1]):
+        frame.lent.setdefault(key, len(frame.tracer.writes))
     containers.extend(frame.tracer, frame.yielded, state.pop(1))
     state.stack.append(None)
 

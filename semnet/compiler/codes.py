@@ -86,9 +86,9 @@ class Codec:
 
     def _label(self, space: Finite, value: Any) -> Op:
         tracer, labels = self.tracer, space.labels
-        if is_scalar(value) and all(type(label) in (int, bool) for label in labels):
-            if labels == tuple(range(first := int(labels[0]), first + len(labels))):
-                return self._number(Integer(first, first + len(labels) - 1), value) - first
+        whole = is_scalar(value) and all(type(label) in (int, bool) for label in labels)
+        if whole and labels == tuple(range(first := int(labels[0]), first + len(labels))):
+            return self._number(Integer(first, first + len(labels) - 1), value) - first
         positions = {label: position for position, label in enumerate(labels)}
         return numbers.lift(tracer, containers.look_up(tracer, positions, value, None)).real
 

@@ -36,17 +36,15 @@ def guarded(tracer: Tracer, value: Any) -> list[tuple[Op, Any]]:
 def entries(tracer: Tracer, value: Any) -> list[Any]:
     """What iterating over a value gives. Some entries may be `Guarded`."""
     if type(value) is Cases:
-        found = []
-        for flag, option in value.options:
-            for _, inner in tracer.where(flag, entries, tracer, option):
-                found += [kept for entry in inner for kept in guard(flag, entry)]
-        return found
+        rows = [(flag, row) for flag, option in value.options for _, row in tracer.where(flag, entries, tracer, option)]
+        if len({len(row) for _, row in rows}) == 1 and not any(type(e) is Guarded for _, row in rows for e in row):
+            return [_one_of(tracer, [(flag, row[at]) for flag, row in rows]) for at in range(len(rows[0][1]))]
+        return [kept for flag, row in rows for entry in row for kept in guard(flag, entry)]
     if type(value) is Stream:
         if value.used:
             raise Unsupported("it uses an iterator twice")
         require_fresh(tracer, value)
         value.used = True
-        tracer.reads += value.watched
         return list(value.entries)
     if type(value) is Array:
         return [arrays.get(tracer, value, position) for position in range(len(value.cells))]
@@ -95,10 +93,13 @@ def require_fresh(tracer: Tracer, iterator: Stream) -> None:
     if not iterator.watched.isdisjoint(tracer.writes[iterator.writes_before :]):
         raise Unsupported("it changes what it is looping over")
     iterator.writes_before = len(tracer.writes)
+    tracer.reads += iterator.watched
 
 
 def pairs(tracer: Tracer, value: Any) -> list[tuple[Any, Any]]:
     """The keys and values that `dict(value)` would have."""
+    if type(value) is Cases:
+        raise Unsupported("it unpacks a dictionary that differs between episodes")
     if isinstance(value, Mapping):
         return [(key, value[key]) for key in entries(tracer, value)]
     found = [tuple(items(tracer, entry)) for entry in items(tracer, value)]
@@ -110,8 +111,19 @@ def pairs(tracer: Tracer, value: Any) -> list[tuple[Any, Any]]:
 def dictionary(tracer: Tracer, given: Sequence[tuple[Any, Any]]) -> dict[Any, Any]:
     made = tracer.own({})
     for key, value in given:
-        put(tracer, made, key, value)
+        insert(tracer, made, key, value)
     return made
+
+
+def insert(tracer: Tracer, mapping: dict[Any, Any], key: Any, value: Any) -> None:
+    """`mapping[key] = value` for a key that is expected to be new. Keys that vary are kept distinct by deferring."""
+    if tracer.changing(mapping) is not tracer.graph.true:
+        raise Unsupported("the keys of a dictionary differ between episodes")
+    require_hashable(tracer, key)
+    if not (tracer.is_known(key) and tracer.has_known_keys(mapping)):
+        tracer.defers_often = True
+        tracer.defer_if(tracer.graph.any(match for match, _ in _matches(tracer, mapping, key)))
+    operations.natively(mapping.__setitem__, key, value)
 
 
 def extend(tracer: Tracer, target: Any, added: Sequence[Any]) -> None:
@@ -126,15 +138,22 @@ def extend(tracer: Tracer, target: Any, added: Sequence[Any]) -> None:
 def contains(tracer: Tracer, container: Any, value: Any) -> Op:
     if tracer.is_known(container) and (type(value) is Cases or tracer.is_known(value)):
         return operations.truth(tracer, tracer.per_case(lambda v: _contains_known(tracer, container, v), value))
-    if isinstance(container, str | bytes | Array | np.ndarray) or not (
-        type(container) in (list, tuple, dict, set, frozenset, range, Cases, Stream)
+    if isinstance(container, str | bytes | Array | np.ndarray) or type(container) not in (
+        list,
+        tuple,
+        dict,
+        set,
+        frozenset,
+        range,
+        Cases,
+        Stream,
     ):
         raise Unsupported(f"it searches {tracer.describe(container)}")
     if type(container) is Cases:
         found = tracer.per_case(lambda option: Number.of_flag(contains(tracer, option, value)), container)
         return operations.truth(tracer, found)
     if type(container) in (dict, set, frozenset):
-        _require_hashable(tracer, value)
+        require_hashable(tracer, value)
     return tracer.graph.any(flag & operations.equal(tracer, entry, value) for flag, entry in guarded(tracer, container))
 
 
@@ -144,11 +163,11 @@ def _contains_known(tracer: Tracer, container: Any, value: Any) -> Any:
     return Number.of_flag(contains(tracer, container, value))
 
 
-def _require_hashable(tracer: Tracer, key: Any) -> None:
+def require_hashable(tracer: Tracer, key: Any) -> None:
     for _, option in tracer.options(key):
         if type(option) is tuple:
             for entry in option:
-                _require_hashable(tracer, entry)
+                require_hashable(tracer, entry)
         elif type(option) is not Number and (not tracer.is_known(option) or type(option) in (list, dict, set, Array)):
             raise Unsupported(f"it uses {tracer.describe(option)} as a key")
 
@@ -172,6 +191,8 @@ def among(tracer: Tracer, at: Number, values: Sequence[Any]) -> Any:
     positions = range(int(at.low), int(at.high) + 1)
     if not positions:
         raise Deferred
+    if len(positions) > MAX_ENTRIES:
+        raise Unsupported(f"it picks among more than {MAX_ENTRIES:,} values")
     chosen = [values[position] for position in positions]
     kinds = frozenset(map(type, chosen))
     if kinds == {int} and chosen == list(range(chosen[0], chosen[0] + len(chosen))) and is_scalar(chosen[0]):
@@ -198,6 +219,8 @@ def get(tracer: Tracer, container: Any, key: Any) -> Any:
     if type(container) is list and id(container) in tracer.births:
         items(tracer, container)
     plain = type(container) in (list, dict) or isinstance(container, tuple)
+    if type(container) is dict and not tracer.has_known_keys(container):
+        return look_up(tracer, container, key, None)
     if tracer.is_known(key) and (plain or tracer.is_known(container)):
         found = operations.natively(lambda: container[arrays.plain(key)])
         return tracer.own(found) if type(container) is list and type(key) is slice else found
@@ -211,7 +234,7 @@ def get(tracer: Tracer, container: Any, key: Any) -> Any:
 
 
 def _matches(tracer: Tracer, mapping: dict[Any, Any], key: Any) -> list[tuple[Op, Any]]:
-    _require_hashable(tracer, key)
+    require_hashable(tracer, key)
     if len(mapping) > MAX_CASES:
         raise Unsupported(f"it searches a dictionary of more than {MAX_CASES} keys")
     return [(operations.equal(tracer, known, key), known) for known in entries(tracer, mapping)]
@@ -238,13 +261,15 @@ def put(tracer: Tracer, container: Any, key: Any, value: Any) -> None:
     if type(container) is list and type(key) is not slice and len(items(tracer, container)):
         at = position(tracer, numbers.lift(tracer, key), len(container))
         targets = [(operations.equal(tracer, at, slot), slot) for slot in range(len(container))]
-    elif type(container) is dict and tracer.is_known(key) and flag is tracer.graph.true:
-        operations.natively(container.__setitem__, key, value)
-        return
     elif type(container) is dict:
+        fixed = tracer.has_known_keys(container)
+        if not container or not fixed or (tracer.is_known(key) and (flag is tracer.graph.true or key not in container)):
+            insert(tracer, container, key, value)
+            return
         targets = _matches(tracer, container, key)
-        if tracer.graph.any(match for match, _ in targets) is not tracer.graph.true:
-            raise Unsupported("the keys of a dictionary differ between episodes")
+        missing = ~tracer.graph.any(match for match, _ in targets)
+        tracer.defers_often |= missing is not tracer.graph.false
+        tracer.defer_if(missing)
     else:
         raise Unsupported(f"it assigns to a part of {tracer.describe(container)}")
     for match, slot in targets:

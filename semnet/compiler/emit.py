@@ -57,9 +57,11 @@ class _Kernel:
         read = {line.data: at for at, line in enumerate(lines) if line.name == "input" and line.type == "real"}
         varying: set[int] = set()
         for at, line in enumerate(lines):
-            if line.name in ("gather", "replay", "network") or not varying.isdisjoint(line.args):
-                varying.add(at)
-            elif read.get(line.data) == at and line.data in changing:
+            if (
+                line.name in ("gather", "replay", "network")
+                or not varying.isdisjoint(line.args)
+                or (read.get(line.data) == at and line.data in changing)
+            ):
                 varying.add(at)
             elif read.get(line.data) == at:
                 self.values[at] = w.read_vector(self.state, DOUBLE, w.offset((line.data, self.stride), (first, 1)))
@@ -179,7 +181,9 @@ class _Kernel:
 
         return w.only_if(self._any(faulty), ask, args[len(args) - count :], rare=True)
 
-    def _network(self, sizes: tuple[int, ...], weights: Value, shift: Value, scale: Value, *inputs: Value) -> list[Value]:
+    def _network(
+        self, sizes: tuple[int, ...], weights: Value, shift: Value, scale: Value, *inputs: Value
+    ) -> list[Value]:
         w = self.w
         signal = w.scratch(SINGLE, sizes[0] * w.lanes)
         for row, value in enumerate(inputs):

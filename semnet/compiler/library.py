@@ -1,11 +1,11 @@
-"""Python's built-in functions and the `math` module, on traced values."""
+"""Python's functions of numbers, built in or from `math` and `operator`, on traced values."""
 
 from __future__ import annotations
 
 import functools
 import math
-import operator
-from collections.abc import Callable, Sequence
+import typing
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -13,9 +13,9 @@ import numpy as np
 
 from semnet.compiler import containers, numbers, operations
 from semnet.compiler.graph import Op
-from semnet.compiler.numbers import FLOAT, Number, is_scalar
+from semnet.compiler.numbers import FLOAT, Number
 from semnet.compiler.paths import Deferred, Unsupported
-from semnet.compiler.values import UNBOUND, Array, Cases, Stream
+from semnet.compiler.values import Array, Builtin, Closure, Stream
 
 if TYPE_CHECKING:
     from semnet.compiler.tracer import Tracer
@@ -23,11 +23,9 @@ if TYPE_CHECKING:
 Model = Callable[..., Any]
 
 MODELS: dict[Any, Model] = {}
-METHODS: dict[tuple[type, str], Model] = {}
 
 LIBM = ("acos", "acosh", "asin", "asinh", "atan", "atanh", "cos", "cosh", "erf", "erfc", "exp", "expm1", "lgamma",
         "log10", "log1p", "log2", "sin", "sinh", "tan", "tanh")  # fmt: skip
-_MAX_RANGE = 256
 
 
 def _models(function: Any) -> Callable[[Model], Model]:
@@ -67,15 +65,20 @@ def _register_families() -> None:
     def two(name: str) -> Model:
         return lambda tracer, x, y: _libm(name, tracer, x, y)
 
-    def rounding(name: str) -> Model:
-        return lambda tracer, x: numbers.to_int(tracer, x, name)
+    def rounding(function: Any, name: str) -> Model:
+        return lambda tracer, x: replace(numbers.to_int(tracer, x, name), kinds=numbers.result_kinds(function, x.kinds))
+
+    def operation(symbol: str) -> Model:
+        return lambda tracer, x, y, /: operations.binary(tracer, symbol, x, y)
 
     for name in LIBM:
         _on_numbers(getattr(math, name))(one(name))
-    for name in ("atan2", "copysign", "fmod", "hypot", "pow"):
+    for name in ("fmod", "pow"):
         _on_numbers(getattr(math, name))(two(name))
     for function, name in ((int, "trunc"), (math.trunc, "trunc"), (math.floor, "floor"), (math.ceil, "ceil")):
-        _on_numbers(function)(rounding(name))
+        _on_numbers(function)(rounding(function, name))
+    for symbol, function in numbers.OPERATORS.items():
+        _models(function)(operation(symbol))
 
 
 _register_families()
@@ -88,11 +91,57 @@ _on_numbers(math.isinf)(lambda tracer, x: Number.of_flag(abs(x.real).equals(math
 _on_numbers(math.isfinite)(lambda tracer, x: Number.of_flag(abs(x.real) < math.inf))
 _on_numbers(pow)(lambda tracer, x, y: numbers.binary(tracer, "**", x, y))
 _on_numbers(divmod)(lambda tracer, x, y: (numbers.binary(tracer, "//", x, y), numbers.binary(tracer, "%", x, y)))
+_models(functools.partial)(
+    lambda tracer, function, /, *args, **keywords: Builtin(
+        lambda *more, **named: tracer.call(function, *args, *more, **keywords | named)
+    )
+)
 _models(abs)(lambda tracer, x: operations.unary(tracer, abs, x))
 _models(bool)(lambda tracer, x: Number.of_flag(operations.truth(tracer, x)))
-_models(list)(lambda tracer, x=(): tracer.own(containers.entries(tracer, x)))
-_models(tuple)(lambda tracer, x=(): tracer.per_case(lambda option: tuple(containers.items(tracer, option)), x))
-_models(set)(lambda tracer, x=(): tracer.own(tracer.known_call(set, tuple(containers.items(tracer, x)))))
+
+
+def _sign_matters(tracer: Tracer, number: Number, where: Op) -> None:
+    """Defer a zero whose sign is read: one that was an int in some episodes may have lost it."""
+    if not number.whole:
+        tracer.defer_if(number.real.equals(0) & where)
+
+
+@_on_numbers(math.copysign)
+def _copysign(tracer: Tracer, x: Number, y: Number) -> Number:
+    _sign_matters(tracer, y, tracer.graph.true)
+    return _libm("copysign", tracer, x, numbers.not_nan(tracer, y))
+
+
+@_on_numbers(math.atan2)
+def _atan2(tracer: Tracer, y: Number, x: Number) -> Number:
+    _sign_matters(tracer, y, x.real <= 0)
+    _sign_matters(tracer, x, y.real.equals(0))
+    return _libm("atan2", tracer, y, x)
+
+
+@_on_numbers(math.hypot)
+def _hypot(tracer: Tracer, *sides: Number) -> Number:
+    squares = sum(side.real * side.real for side in sides[1:]) + sides[0].real * sides[0].real
+    # Outside this range a square may have overflowed or underflowed.
+    tracer.defer_if(~((squares < 1e300) & (squares > 1e-280)) & tracer.graph.any(side.truth for side in sides))
+    return Number(squares.apply("sqrt"), FLOAT)
+
+
+@_models(math.dist)
+def _distance(tracer: Tracer, p: Any, q: Any, /) -> Any:
+    ends = [[Number(numbers.lift(tracer, x).real, FLOAT) for x in containers.items(tracer, point)] for point in (p, q)]
+    pairs = operations.natively(list, zip(*ends, strict=True))
+    return tracer.call(math.hypot, *[operations.binary(tracer, "-", a, b) for a, b in pairs])
+
+
+@_models(math.isclose)
+def _is_close(tracer: Tracer, a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
+    if tracer.is_known((a, b, rel_tol, abs_tol)):
+        return tracer.known_call(math.isclose, a, b, rel_tol=rel_tol, abs_tol=abs_tol)
+    x, y, relative, absolute = (numbers.lift(tracer, value).real for value in (a, b, rel_tol, abs_tol))
+    tracer.defer_if((relative < 0) | (absolute < 0))
+    gap = abs(numbers.finite(tracer, x - y))
+    return Number.of_flag(gap.equals(0) | (gap <= abs(relative * x)) | (gap <= abs(relative * y)) | (gap <= absolute))
 
 
 @_on_numbers(math.sqrt)
@@ -125,9 +174,17 @@ def _round(tracer: Tracer, x: Number, digits: Number | None = None) -> Number:
 @_models(isinstance)
 def _isinstance(tracer: Tracer, value: Any, classes: Any) -> Any:
     def one(option: Any) -> bool:
-        if type(option) is Stream:
-            if any(operations.natively(isinstance, each, classes) for each in (range(0), iter(()), {}.keys())):
-                raise Unsupported("it asks for the type of an iterator")
+        if type(option) in (Stream, Closure, Builtin):
+            if not set(typing.get_args(classes) or (classes if type(classes) is tuple else [classes])) <= {
+                bool,
+                dict,
+                float,
+                int,
+                list,
+                str,
+                tuple,
+            }:
+                raise Unsupported("it asks for the type of an iterator or a function")
             return False
         samples = [kind(1) for kind in option.kinds] if type(option) is Number else [option]
         samples = [np.zeros(1)] if type(option) is Array else samples
@@ -137,163 +194,3 @@ def _isinstance(tracer: Tracer, value: Any, classes: Any) -> Any:
         return answers.pop()
 
     return tracer.per_case(one, value)
-
-
-@_models(len)
-def _len(tracer: Tracer, value: Any) -> Any:
-    if type(value) is Cases:
-        return tracer.per_case(functools.partial(_len, tracer), value)
-    if type(value) is Array:
-        return operations.natively(len, value.cells)
-    if tracer.is_known(value) or not isinstance(value, list | tuple | dict):
-        return tracer.known_call(len, value)
-    return _sum(tracer, tuple(Number.of_flag(flag) for flag, _ in containers.guarded(tracer, value)))
-
-
-@_models(dict)
-def _dict(tracer: Tracer, given: Any = (), /, **keywords: Any) -> Any:
-    return containers.dictionary(tracer, [*containers.pairs(tracer, given), *keywords.items()])
-
-
-@_models(range)
-def _range(tracer: Tracer, *ends: Any) -> Any:
-    if tracer.is_known(ends) or len(ends) > 2:
-        return tracer.known_call(range, *ends)
-    start, stop = (numbers.lift(tracer, end) for end in (0, *ends)[-2:])
-    if not (start.kinds | stop.kinds <= {bool, int, np.int64} and stop.high - start.low <= _MAX_RANGE):
-        raise Unsupported(f"it loops a number of times that has no bound below {_MAX_RANGE}")
-
-    def inside(k: int) -> Op:
-        after, before = numbers.binary(tracer, "<=", start, k), numbers.binary(tracer, "<", k, stop)
-        return operations.truth(tracer, after) & operations.truth(tracer, before)
-
-    found = [entry for k in range(int(start.low), int(stop.high)) for entry in containers.guard(inside(k), k)]
-    return Stream(found, frozenset(), 0)
-
-
-@_models(zip)
-def _zip(tracer: Tracer, *iterables: Any, strict: bool = False) -> Stream:
-    def rows() -> list[Any]:
-        columns = [containers.items(tracer, iterable) for iterable in iterables]
-        return operations.natively(list, zip(*columns, strict=strict))
-
-    return containers.stream(tracer, rows)
-
-
-@_models(enumerate)
-def _enumerate(tracer: Tracer, iterable: Any, start: Any = 0) -> Stream:
-    start = tracer.known_call(operator.index, start)
-    return containers.stream(tracer, lambda: list(enumerate(containers.items(tracer, iterable), start)))
-
-
-@_models(reversed)
-def _reversed(tracer: Tracer, sequence: Any) -> Stream:
-    if not isinstance(sequence, Sequence | Array | np.ndarray):
-        raise Unsupported(f"it reverses {tracer.describe(sequence)}")
-    return containers.stream(tracer, lambda: containers.entries(tracer, sequence)[::-1])
-
-
-@_models(map)
-def _map(tracer: Tracer, function: Any, *iterables: Any) -> Stream:
-    rows = _zip(tracer, *iterables)
-    return containers.stream(tracer, lambda: [tracer.call(function, *row) for row in containers.items(tracer, rows)])
-
-
-def _fold(tracer: Tracer, symbol: str, iterable: Any, start: Any) -> Any:
-    for flag, entry in containers.guarded(tracer, iterable):
-        for inner, value in tracer.where(flag, operations.binary, tracer, symbol, start, entry):
-            start = tracer.merge(flag & inner, value, start)
-    return start
-
-
-@_models(sum)
-def _sum(tracer: Tracer, iterable: Any, /, start: Any = 0) -> Any:
-    found = tracer.own(containers.entries(tracer, iterable))
-    return tracer.known_call(sum, found, start) if tracer.is_known((found, start)) else _fold(tracer, "+", found, start)
-
-
-@_models(math.prod)
-def _product(tracer: Tracer, iterable: Any, /, *, start: Any = 1) -> Any:
-    return _fold(tracer, "*", iterable, start)
-
-
-def _some(tracer: Tracer, iterable: Any, wanted: bool) -> Op:
-    truths = ((flag, operations.truth(tracer, entry)) for flag, entry in containers.guarded(tracer, iterable))
-    return tracer.graph.any(flag & (truth if wanted else ~truth) for flag, truth in truths)
-
-
-_models(any)(lambda tracer, iterable: Number.of_flag(_some(tracer, iterable, True)))
-_models(all)(lambda tracer, iterable: Number.of_flag(~_some(tracer, iterable, False)))
-
-
-def extreme(symbol: str, tracer: Tracer, *args: Any, key: Any = None, default: Any = UNBOUND) -> Any:
-    """`min` for the symbol "<" and `max` for ">". As in Python, the first of equals wins."""
-    if len(args) != 1 and default is not UNBOUND:
-        raise Deferred
-    best = best_key = UNBOUND
-    seen = tracer.graph.false
-    for flag, entry in containers.guarded(tracer, args[0] if len(args) == 1 else args):
-        score = entry if key is None else tracer.cases(tracer.where(flag, tracer.call, key, entry))
-        if best is UNBOUND:
-            best, best_key = entry, score
-        else:
-            wins = flag & (~seen | operations.truth(tracer, operations.binary(tracer, symbol, score, best_key)))
-            sure = key is None and flag is seen is tracer.graph.true
-            best = _narrowed(tracer, symbol, tracer.merge(wins, entry, best), (entry, best) if sure else ())
-            best_key = best if key is None else tracer.merge(wins, score, best_key)
-        seen |= flag
-    return tracer.bound(tracer.merge(seen, best, default))
-
-
-def _narrowed(tracer: Tracer, symbol: str, result: Any, sides: tuple[Any, ...]) -> Any:
-    """The minimum or maximum of two ints, with the range that follows from theirs."""
-    if type(result) is not Number or not result.whole or not sides or not all(map(is_scalar, sides)):
-        return result
-    end, lifted = min if symbol == "<" else max, [numbers.lift(tracer, side) for side in sides]
-    return replace(result, low=end(side.low for side in lifted), high=end(side.high for side in lifted))
-
-
-MODELS[min], MODELS[max] = functools.partial(extreme, "<"), functools.partial(extreme, ">")
-
-
-def _matching(tracer: Tracer, sequence: Any, value: Any) -> list[Op]:
-    return [operations.equal(tracer, entry, value) for entry in containers.items(tracer, sequence)]
-
-
-def _count(tracer: Tracer, sequence: Any, value: Any) -> Any:
-    return _sum(tracer, tuple(map(Number.of_flag, _matching(tracer, sequence, value))))
-
-
-def _index(tracer: Tracer, sequence: Any, value: Any) -> Any:
-    found = UNBOUND
-    for position, match in reversed(list(enumerate(_matching(tracer, sequence, value)))):
-        found = tracer.merge(match, position, found)
-    return tracer.bound(found)
-
-
-def _view(name: str, tracer: Tracer, mapping: dict[Any, Any]) -> Any:
-    view = getattr(mapping, name)()
-    if id(mapping) not in tracer.births:
-        return view
-    return Stream(list(view), frozenset([id(mapping)]), len(tracer.writes))
-
-
-def _get(tracer: Tracer, mapping: dict[Any, Any], key: Any, default: Any = None) -> Any:
-    def one(chosen: Any) -> Any:
-        tracer.reads.append(id(mapping))
-        if tracer.is_known(chosen):
-            return operations.natively(mapping.get, chosen, default)
-        return containers.look_up(tracer, mapping, chosen, (default,))
-
-    return tracer.per_case(one, key)
-
-
-METHODS |= {(dict, name): functools.partial(_view, name) for name in ("keys", "values", "items")}
-METHODS |= {(kind, "count"): _count for kind in (list, tuple)} | {(kind, "index"): _index for kind in (list, tuple)}
-METHODS[dict, "get"] = _get
-METHODS[dict, "copy"] = _dict
-METHODS[list, "copy"] = MODELS[list]
-METHODS[list, "append"] = lambda tracer, target, entry: containers.extend(tracer, target, [entry])
-METHODS[list, "extend"] = lambda tracer, target, more: containers.extend(
-    tracer, target, containers.entries(tracer, more)
-)

@@ -48,9 +48,7 @@ def processor() -> tuple[str, str]:
 @functools.cache
 def _toolchain() -> bytes:
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    return hashlib.sha256(
-        repr((llvmlite.__version__, llvm.get_process_triple(), processor())).encode() + sources
-    ).digest()
+    return hashlib.sha256(repr((llvmlite.__version__, llvm.get_process_triple())).encode() + sources).digest()
 
 
 def _machine() -> Any:
@@ -64,7 +62,7 @@ def load(description: object, write: Callable[[], Any]) -> Native:
 
     Nothing else of the user's is in the key, and so the cache cannot go stale.
     """
-    key = hashlib.sha256(_toolchain() + repr(description).encode()).hexdigest()
+    key = hashlib.sha256(_toolchain() + repr((processor(), description)).encode()).hexdigest()
     with _lock:
         if key not in _loaded:
             engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
@@ -77,18 +75,22 @@ def load(description: object, write: Callable[[], Any]) -> Native:
         return _loaded[key]
 
 
+def _seal(path: Path, code: bytes) -> bytes:
+    return hashlib.sha256(path.name.encode() + code).digest()
+
+
 def _object_code(path: Path, write: Callable[[], Any]) -> bytes:
     """The cached code if it is whole, or else new code. A cache that cannot be used only costs time."""
     with contextlib.suppress(OSError):
         stored = path.read_bytes()
-        if hashlib.sha256(stored[32:]).digest() == stored[:32]:
+        if _seal(path, stored[32:]) == stored[:32]:
             return stored[32:]
     module = llvm.parse_assembly(str(write()))
     module.verify()
     code = _machine().emit_object(module)
     with contextlib.suppress(OSError):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.write_bytes(hashlib.sha256(code).digest() + code)
+        path.write_bytes(_seal(path, code) + code)
         if len(kernels := list(path.parent.glob("*.kernel"))) > _KEPT_ON_DISK:
             for old in sorted(kernels, key=os.path.getmtime)[: _KEPT_ON_DISK // 2]:
                 old.unlink()

@@ -65,6 +65,11 @@ class Number:
     def __bool__(self) -> bool:
         raise Unsupported("a library function needs the value of a number")
 
+    def __eq__(self, other: object) -> bool:
+        return bool(self)
+
+    __hash__ = object.__hash__
+
 
 def is_scalar(value: Any) -> bool:
     return type(value) is Number or (type(value) in KINDS and (type(value) in FLOATS or abs(value) <= LARGEST_INTEGER))
@@ -118,6 +123,13 @@ def _exact(flow: Flow, op: Op, kinds: frozenset[type], low: float, high: float) 
 def _unsigned_zero(op: Op) -> Op:
     """Ints have no -0, which a later float could reveal."""
     return op + 0.0
+
+
+def not_nan(flow: Flow, value: Any) -> Any:
+    """A scalar, deferring the episodes in which it is NaN."""
+    if not (number := lift(flow, value)).whole:
+        flow.defer_if(~number.op.equals(number.op))
+    return value
 
 
 def libm(flow: Flow, name: str, *args: Op) -> Op:
@@ -208,7 +220,15 @@ def _divmod(flow: Flow, a: Number, b: Number) -> tuple[Op, Op]:
     wraps = ~remainder.equals(0) & (y < 0).choose(remainder > 0, remainder < 0)
     quotient = (x - remainder) / y
     flow.defer_if(~(abs(quotient) <= 2**40))
-    return wraps.choose(quotient - 1, quotient).apply("roundeven"), wraps.choose(remainder + y, remainder + 0.0)
+    quotient, remainder = (
+        wraps.choose(quotient - 1, quotient).apply("roundeven"),
+        wraps.choose(remainder + y, remainder),
+    )
+    if a.kinds - FLOATS and b.kinds - FLOATS:
+        return _unsigned_zero(quotient), _unsigned_zero(remainder)
+    return quotient.equals(0).choose(0.0 * (x / y), quotient), remainder.equals(0).choose(
+        (y < 0).choose(-0.0, 0.0), remainder
+    )
 
 
 def _floor_divide(flow: Flow, a: Number, b: Number, kinds: frozenset[type]) -> Number:

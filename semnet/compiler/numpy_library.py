@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from semnet.compiler import arrays, containers, library, numbers, operations
+from semnet.compiler import arrays, containers, iteration, library, numbers, operations
 from semnet.compiler.library import Model
 from semnet.compiler.numbers import Number
 from semnet.compiler.paths import Deferred, Unsupported
@@ -22,12 +22,21 @@ if TYPE_CHECKING:
 
 MODELS: dict[Any, Model] = {}
 
-MAKERS = {np.array, np.copy, np.eye, np.full, np.full_like, np.ones, np.ones_like, np.zeros, np.zeros_like}
-"""Functions whose result is new, so that traced code may fill it in if it has at most `MAX_MUTABLE` entries."""
 MAX_MUTABLE = 1024
+"""The most entries of a new constant array that traced code may go on to change."""
 
-_FUNCTION_METHODS = ("all", "any", "argmax", "argmin", "clip", "copy", "dot", "max", "mean", "min", "prod", "sum")
-READING_METHODS = {*_FUNCTION_METHODS, "astype", "cumsum", "flatten", "item", "ravel", "reshape", "std", "tolist"}
+_MAKERS = {np.arange, np.array, np.copy, np.empty, np.eye, np.full, np.full_like, np.ones, np.ones_like, np.zeros,
+           np.zeros_like}  # fmt: skip
+
+_FUNCTION_METHODS = ("all", "any", "argmax", "argmin", "clip", "copy", "cumsum", "dot", "max", "mean", "min", "prod",
+                     "round", "sum")  # fmt: skip
+READING_METHODS = {*_FUNCTION_METHODS, "astype", "flatten", "item", "ravel", "reshape", "std", "tolist"}
+
+
+def makes_arrays(function: Any, args: list[Any]) -> bool:
+    """Whether an array that a function returns for these arguments is surely new."""
+    is_arithmetic = isinstance(function, np.ufunc) or function in numbers.OPERATORS.values()
+    return function in _MAKERS or (is_arithmetic and any(type(arg) is Array for arg in args))
 
 
 def _models(*functions: Any) -> Callable[[Model], Model]:
@@ -58,8 +67,14 @@ def _elementwise(ufunc: Any, scalar: Callable[..., Any]) -> None:
             return tracer.known_call(ufunc, *cells)
         lifted = [numbers.lift(tracer, cell) for cell in cells]
         with np.errstate(all="ignore"):
-            (kind,) = numbers.result_kinds(ufunc, *[number.kinds for number in lifted])
-        return as_kind(tracer, scalar(tracer, *lifted), kind)
+            kinds = numbers.result_kinds(ufunc, *[number.kinds for number in lifted])
+        result = scalar(tracer, *lifted)
+        if len(kinds) == 1:
+            return as_kind(tracer, result, *kinds)
+        if np.bool_ in kinds:
+            raise Unsupported(f"it calls {ufunc.__name__} on what may be a bool")
+        result = numbers.lift(tracer, result)
+        return replace(result, op=result.real, kinds=kinds)
 
     def one(tracer: Tracer, x: Any, /) -> Any:
         return arrays.each(tracer, functools.partial(on_scalars, tracer), x)
@@ -70,20 +85,13 @@ def _elementwise(ufunc: Any, scalar: Callable[..., Any]) -> None:
     _models(ufunc)(one if ufunc.nin == 1 else two)
 
 
-def _not_nan(tracer: Tracer, scalars: Any) -> tuple[Any, ...]:
-    """NumPy's minimum spreads a NaN, where Python's may drop it."""
-    for number in map(functools.partial(numbers.lift, tracer), scalars):
-        if not number.whole:
-            tracer.defer_if(~number.op.equals(number.op))
-    return tuple(scalars)
-
-
 def _extreme(symbol: str, tracer: Tracer, *scalars: Any) -> Any:
-    return library.extreme(symbol, tracer, _not_nan(tracer, scalars))
+    """NumPy's minimum spreads a NaN, where Python's may drop it."""
+    return iteration.extreme(symbol, tracer, tuple(numbers.not_nan(tracer, scalar) for scalar in scalars))
 
 
 def _sign(tracer: Tracer, x: Number) -> Number:
-    _not_nan(tracer, [x])
+    numbers.not_nan(tracer, x)
     return Number((x.real > 0).choose(1, (x.real < 0).choose(-1, 0)), numbers.INT, -1, 1)
 
 
@@ -99,7 +107,8 @@ for _ufunc, _name in ((np.floor, "floor"), (np.ceil, "ceil"), (np.trunc, "trunc"
 _elementwise(np.abs, library.MODELS[abs])
 _elementwise(np.sign, _sign)
 _elementwise(np.square, lambda tracer, x: numbers.binary(tracer, "*", x, x))
-_elementwise(np.power, lambda tracer, x, y: numbers.binary(tracer, "**", x, y))
+for _name, _symbol in {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "mod": "%", "power": "**"}.items():
+    _elementwise(getattr(np, _name), library.MODELS[numbers.OPERATORS[_symbol]])
 _elementwise(np.minimum, functools.partial(_extreme, "<"))
 _elementwise(np.maximum, functools.partial(_extreme, ">"))
 _elementwise(np.logical_not, lambda tracer, x: Number.of_flag(~x.truth))
@@ -144,7 +153,7 @@ def _clip(tracer: Tracer, value: Any, low: Any, high: Any, /) -> Any:
 
 @_models(np.where)
 def _where(tracer: Tracer, condition: Any, then: Any, otherwise: Any, /) -> Any:
-    dtype = np.result_type(*(arrays.as_array(tracer, side).dtype for side in (then, otherwise))).type
+    dtype = arrays.dtype_of(tracer, [cell for side in (then, otherwise) for cell in arrays.operand(tracer, side).flat])
 
     def one(flag: Any, a: Any, b: Any) -> Any:
         return tracer.merge(operations.truth(tracer, flag), as_kind(tracer, a, dtype), as_kind(tracer, b, dtype))
@@ -153,8 +162,8 @@ def _where(tracer: Tracer, condition: Any, then: Any, otherwise: Any, /) -> Any:
 
 
 def _position_of(symbol: str, tracer: Tracer, scalars: list[Any]) -> Any:
-    key = Builtin(lambda position: _not_nan(tracer, scalars)[position])
-    return library.extreme(symbol, tracer, range(len(scalars)), key=key)
+    key = Builtin(lambda position: numbers.not_nan(tracer, scalars[position]))
+    return iteration.extreme(symbol, tracer, range(len(scalars)), key=key)
 
 
 def _reduction(function: Any, on_list: Callable[[Tracer, list[Any]], Any]) -> None:
@@ -176,25 +185,74 @@ _reduction(np.all, lambda tracer, scalars: tracer.call(all, tuple(scalars)))
 
 
 @_models(np.linalg.norm)
-def _norm(tracer: Tracer, value: Any, /) -> Any:
-    return tracer.call(np.sqrt, tracer.call(np.sum, tracer.call(np.square, arrays.new(tracer, value, np.float64))))
+def _norm(tracer: Tracer, value: Any, /, ord: Any = None, axis: Any = None) -> Any:
+    array = arrays.new(tracer, value, np.float64)
+    of_vectors = array.cells.ndim == 1 or axis is not None
+    if ord is None or (of_vectors and ord == 2):
+        return tracer.call(np.sqrt, tracer.call(np.sum, tracer.call(np.square, array), axis))
+    if not of_vectors or ord not in (1, math.inf):
+        raise Unsupported("it takes a norm other than a vector's 1, 2 or inf")
+    return tracer.call(np.sum if ord == 1 else np.max, tracer.call(np.abs, array), axis)
 
 
-def _rearranging(function: Any) -> None:
-    """Register a function that only moves the entries of a sequence of arrays."""
+def _vector(tracer: Tracer, value: Any) -> list[Any]:
+    if (array := arrays.as_array(tracer, value)).cells.ndim != 1:
+        raise Unsupported("it gives a matrix or a number where the compiler knows only vectors")
+    return list(array.cells)
 
-    def model(tracer: Tracer, parts: Any, /, **keywords: Any) -> Any:
-        grids = [arrays.as_array(tracer, part).cells for part in containers.items(tracer, parts)]
-        if keywords.keys() - {"axis"} or not tracer.is_known(keywords.get("axis")):
-            raise Unsupported(f"it gives {function.__name__} options")
-        cells = operations.natively(function, grids, **keywords)
-        return arrays.of_scalars(tracer, list(cells.flat), cells.shape)
 
-    _models(function)(model)
+@_models(np.cumsum)
+def _running_sums(tracer: Tracer, value: Any, /) -> Any:
+    cells = _vector(tracer, value)
+    return arrays.new(tracer, tuple(arrays.total(tracer, cells[: end + 1]) for end in range(len(cells))))
+
+
+@_models(np.outer)
+def _outer(tracer: Tracer, left: Any, right: Any, /) -> Any:
+    column = arrays.new(tracer, tuple((cell,) for cell in _vector(tracer, left)))
+    return operations.binary(tracer, "*", column, tuple(_vector(tracer, right)))
+
+
+@_models(np.round)
+def _round(tracer: Tracer, value: Any, /) -> Any:
+    def one(cell: Any) -> Any:
+        number = numbers.lift(tracer, cell)
+        if number.kinds & numbers.BOOLS:
+            raise Unsupported("it rounds what may be a bool")
+        return _rounded("roundeven", tracer, number)
+
+    return arrays.each(tracer, one, value)
+
+
+_models(np.sort)(lambda tracer, value, /: arrays.new(tracer, iteration.sort(tracer, tuple(_vector(tracer, value)))))
+
+
+def _rearranged(function: Any, tracer: Tracer, parts: Any, /, *options: Any, **keywords: Any) -> Any:
+    """The result of a function that only copies the entries of a list of arrays."""
+    given = [arrays.as_array(tracer, part) for part in containers.items(tracer, parts)]
+    if keywords.keys() - {"axis", "shift"} or not tracer.is_known((*options, *keywords.values())):
+        raise Unsupported("it rearranges arrays with options that the compiler does not know")
+    cells = operations.natively(function, [array.cells for array in given], *options, **keywords)
+    return arrays.of_scalars(tracer, list(cells.flat), cells.shape, np.result_type(*(a.dtype for a in given)).type)
 
 
 for _function in (np.concatenate, np.stack, np.hstack, np.vstack):
-    _rearranging(_function)
+    _models(_function)(functools.partial(_rearranged, _function))
+
+
+@_models(np.append)
+def _append(tracer: Tracer, array: Any, more: Any, /, axis: Any = None) -> Any:
+    return _rearranged(lambda pair, axis: np.append(pair[0], pair[1], axis), tracer, (array, more), axis)
+
+
+@_models(np.roll)
+def _roll(tracer: Tracer, array: Any, /, shift: Any, axis: Any = None) -> Any:
+    return _rearranged(lambda one, *options: np.roll(one[0], *options), tracer, (array,), shift, axis)
+
+
+@_models(np.full)
+def _full(tracer: Tracer, shape: Any, value: Any, /) -> Any:
+    return _rearranged(lambda one, shape: np.full(shape, one[0]), tracer, (value,), shape)
 
 
 def _to_list(tracer: Tracer, value: Any) -> Any:
@@ -214,6 +272,8 @@ def attribute(tracer: Tracer, array: Array, name: str) -> Any:
         return Builtin(functools.partial(tracer.call, getattr(np, name), array))
     if name in ("reshape", "ravel"):
         return Builtin(lambda *shape: replace(array, cells=_moved(tracer, array, name, shape)))
+    if name == "flatten":
+        return Builtin(lambda: arrays.new(tracer, replace(array, cells=array.cells.ravel())))
     if name in ("astype", "tolist"):
         return Builtin(functools.partial(_array if name == "astype" else _to_list, tracer, array))
     if name in READING_METHODS:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from semnet.compiler.tracer import Tracer
 
 _NEVER_NUMBERS = (str, bytes, type(None), tuple, list, dict)
+_OPERATOR_METHODS = [f"__{side}{each.__name__.rstrip('_')}__" for each in OPERATORS.values() for side in ("", "r")]
 
 
 def natively(function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
@@ -30,14 +32,26 @@ def natively(function: Callable[..., Any], /, *args: Any, **keywords: Any) -> An
         raise Deferred from None
 
 
+def _as_number(value: Any) -> Any:
+    """A member of an IntEnum as its int, unless its class defines operators. Any other value as it is."""
+    if not isinstance(value, enum.IntEnum):
+        return value
+    inherited = all(getattr(type(value), name, None) is getattr(int, name, None) for name in _OPERATOR_METHODS)
+    return int(value) if inherited else value
+
+
 def binary(tracer: Tracer, symbol: str, left: Any, right: Any) -> Any:
     if type(left) is Cases or type(right) is Cases:
         return tracer.per_case(lambda a, b: binary(tracer, symbol, a, b), left, right)
     if tracer.is_known(left) and tracer.is_known(right):
         result = tracer.known_call(OPERATORS[symbol], left, right)
         return tracer.own(result) if type(result) in (list, set) and type(left) in (list, set, int) else result
+    left, right = _as_number(left), _as_number(right)
     if is_scalar(left) and is_scalar(right):
         return numbers.binary(tracer, symbol, left, right)
+    if {type(left), type(right)} == {int, Number}:  # The int is too large for a double.
+        tracer.defers_often = True
+        raise Deferred
     if isinstance(left, Array | np.ndarray) or isinstance(right, Array | np.ndarray):
         if symbol == "@":
             return arrays.matmul(tracer, left, right)
@@ -51,6 +65,8 @@ def binary(tracer: Tracer, symbol: str, left: Any, right: Any) -> Any:
         return tracer.own([*containers.entries(tracer, left), *containers.entries(tracer, right)])
     if symbol == "*" and type(left) in (list, tuple) and type(right) is int:
         return tracer.call(type(left), tuple(containers.items(tracer, left)) * right)
+    if symbol == "*" and type(right) in (list, tuple) and type(left) is int:
+        return binary(tracer, symbol, right, left)
     if symbol in numbers.COMPARISONS and type(left) is type(right) is tuple:
         return Number.of_flag(_ordered(tracer, symbol, left, right))
     if left is None or right is None:
@@ -63,10 +79,12 @@ def in_place(tracer: Tracer, symbol: str, left: Any, right: Any) -> Any:
 
     def apply(target: Any) -> Any:
         if type(target) is list and symbol == "+":
+            if any(isinstance(option, Array | np.ndarray) for _, option in tracer.options(right)):
+                raise Unsupported("it adds an array to a list")
             containers.extend(tracer, target, containers.entries(tracer, right))
         elif type(target) is Array:
             result = arrays.as_array(tracer, binary(tracer, symbol, target, right))
-            if result.dtype is not target.dtype or result.cells.shape != target.cells.shape:
+            if result.layout != target.layout:
                 raise Deferred
             arrays.put(tracer, target, ..., result)
         elif hasattr(target, f"__i{OPERATORS[symbol].__name__.rstrip('_')}__"):
@@ -81,8 +99,9 @@ def in_place(tracer: Tracer, symbol: str, left: Any, right: Any) -> Any:
 def equal(tracer: Tracer, left: Any, right: Any) -> Op:
     """Whether two entries of containers match. Python would first ask whether they are one object, as NaNs can be."""
     for value in (left, right):
-        if type(value) is Number and not value.whole:
-            tracer.defer_if(~value.op.equals(value.op))
+        for _, option in tracer.options(value):
+            if type(option) is Number:
+                numbers.not_nan(tracer, option)
     return tracer.graph.true if left is right else truth(tracer, binary(tracer, "==", left, right))
 
 

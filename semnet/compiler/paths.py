@@ -81,6 +81,8 @@ class Flow:
         self.graph = Graph()
         self.path = Path.everywhere(self.graph)
         self.fault = self.graph.false
+        self.defers_often = False
+        """Whether sound code may be deferred in many episodes, so that a table is the better route."""
 
     def defer_if(self, condition: Op) -> None:
         self.fault |= self.path.holds & condition

@@ -6,26 +6,30 @@ import dataclasses
 import enum
 import functools
 import inspect
+import itertools
 import os
 import sys
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 import numpy as np
 
-from semnet.compiler import arrays, containers, library, numpy_library, operations
+from semnet.compiler import arrays, containers, iteration, library, numpy_library, operations
 from semnet.compiler.bytecode import Frame
+from semnet.compiler.numbers import is_scalar
 from semnet.compiler.paths import Deferred, Unsupported
 from semnet.compiler.values import UNBOUND, Array, Builtin, Cases, Closure, Heap, Stream
 from semnet.model.snapshot import is_library
 
 MAX_STEPS, MAX_OPS, MAX_DEPTH = 400_000, 40_000, 40
 
+_MODELS = library.MODELS | iteration.MODELS | numpy_library.MODELS
 _PURE_MODULES = {"cmath", "decimal", "fractions", "itertools", "math", "numpy", "scipy", "statistics"}
 _OPAQUE = {*_PURE_MODULES, *sys.stdlib_module_names, "pandas", "torch"}
-_PURE_BUILTINS = {bin, chr, complex, format, frozenset, getattr, hasattr, hex, ord, repr, slice, sorted, str, type}
-_IMMUTABLE = (str, bytes, tuple, frozenset, range, int, float, np.generic, np.ndarray)
+_PURE_BUILTINS = {bin, chr, complex, format, frozenset, getattr, hasattr, hex, ord, repr, slice, str, type}
+_IMMUTABLE = (str, bytes, tuple, frozenset, range, int, float, np.generic)
+_TAKE_ITERATORS = {"fmean", "fromiter", "fsum", "join", "mean", "median", *vars(itertools)} - {"repeat"}
 _READING_METHODS = {"copy", "count", "get", "index", "items", "keys", "values", "union", "intersection", "difference"}
 
 
@@ -66,15 +70,18 @@ class Tracer(Heap):
             result = operations.natively(
                 function, *values[: len(args)], **dict(zip(keywords, values[len(args) :], strict=True))
             )
-        if type(result) is np.ndarray and result.flags.writeable and function in numpy_library.MAKERS:
+        if type(result) is np.ndarray and result.flags.writeable and numpy_library.makes_arrays(function, given):
             small = result.dtype.type in arrays.DTYPES and 0 < result.size <= numpy_library.MAX_MUTABLE and result.ndim
             return arrays.new(self, result) if small else result
-        for array in given:
-            # The result may be a view of the copy that the function was given, which later stores would miss.
-            if type(array) is Array and isinstance(result, np.ndarray | tuple | list | Iterator):
-                if not (type(result) is np.ndarray and result.flags.writeable):
-                    self.births.pop(id(array.owner), None)
-        return containers.stream(self, lambda: containers.listed(result)) if isinstance(result, Iterator) else result
+        if is_scalar(result) or (type(result) is np.ndarray and result.flags.writeable):
+            return result
+        for value in given:
+            self.freeze_parts(value)
+            if type(value) is Array:  # The result may be a view of its copy, which later stores would miss.
+                self.births.pop(id(value.owner), None)
+        if isinstance(result, Iterator):
+            return Stream(containers.listed(result), frozenset(self.changeable(*given)), len(self.writes))
+        return result
 
     def call(self, function: Any, /, *args: Any, **keywords: Any) -> Any:
         self.count_step()
@@ -90,6 +97,7 @@ class Tracer(Heap):
         if kind is functools.partial:
             return self.call(function.func, *function.args, *args, **function.keywords | keywords)
         if kind is functools._lru_cache_wrapper:
+            containers.require_hashable(self, (*args, *keywords.values()))
             return self.call(function.__wrapped__, *args, **keywords)
         if model := self._model(function):
             return self._modelled(model, function, *args, **keywords)
@@ -103,9 +111,9 @@ class Tracer(Heap):
         return self._plain_call(function, args, keywords)
 
     def _model(self, function: Any) -> Callable[..., Any] | None:
-        if type(function).__hash__ is None or id(function) in self.holders:
+        if not isinstance(function, Hashable) or id(function) in self.holders:
             return None
-        return self.models.get(function) or library.MODELS.get(function) or numpy_library.MODELS.get(function)
+        return self.models.get(function) or _MODELS.get(function)
 
     def _modelled(self, model: Callable[..., Any], function: Any, /, *args: Any, **keywords: Any) -> Any:
         """Call a model, or the function that it stands for if it does not take these arguments."""
@@ -117,7 +125,8 @@ class Tracer(Heap):
         if not _is_pure(function):
             name = getattr(function, "__qualname__", type(function).__qualname__)
             raise Unsupported(f"it calls {name}, which the compiler does not know")
-        args = tuple(self.own(containers.items(self, arg)) if type(arg) is Stream else arg for arg in args)
+        if function is frozenset or getattr(function, "__name__", "") in _TAKE_ITERATORS:
+            args = tuple(self.own(containers.items(self, arg)) if type(arg) is Stream else arg for arg in args)
         return self.per_case(lambda *chosen: self.known_call(function, *chosen, **keywords), *args)
 
     def _construct(self, kind: type, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
@@ -126,21 +135,23 @@ class Tracer(Heap):
             stores = "_fields" in vars(kind) and kind.__bases__ == (tuple,)
         else:
             code = getattr(vars(kind).get("__init__"), "__code__", None)
-            stores = code is not None and code.co_filename == "<string>" and not hasattr(kind, "__post_init__")
-            stores = stores and kind.__new__ is object.__new__
+            generated = code is not None and code.co_qualname.startswith("__create_fn__")
+            stores = generated and not hasattr(kind, "__post_init__") and _is_ordinary(kind)
         if not stores:
             if not _is_followed(kind.__module__):
                 raise Unsupported(f"it makes a {kind.__name__}")
             return self.per_case(lambda *chosen: self.known_call(kind, *chosen, **keywords), *args)
         made = operations.natively(kind, *args, **keywords)
         given = (*args, *keywords.values())
-        if not issubclass(kind, tuple) and (not self.is_known(given) or any(id(v) in self.births for v in given)):
+        if not issubclass(kind, tuple) and (not self.is_known(given) or self.changeable(*given)):
             self.holders[id(made)] = made
         return made
 
     def _enter(self, function: Closure, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         if self._depth >= MAX_DEPTH:
             raise Unsupported("its calls nest too deeply")
+        if function.code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
+            raise Unsupported("it calls an async function")
         arguments = self._arguments(function, args, dict(keywords))
         self._depth += 1
         try:
@@ -157,7 +168,9 @@ class Tracer(Heap):
         defaults = dict(zip(reversed(names[:count]), reversed(function.defaults), strict=False))
         defaults |= function.keyword_defaults or {}
         found = list(args[:count])
-        if keywords.keys() & {*names[: max(len(found), code.co_posonlyargcount)]}:
+        if len(found) < code.co_posonlyargcount and keywords.keys() & {*names[: code.co_posonlyargcount]}:
+            raise Unsupported("it names an argument that is only positional")
+        if keywords.keys() & {*names[code.co_posonlyargcount : len(found)]}:
             raise Deferred
         found += [keywords.pop(name, defaults.get(name, UNBOUND)) for name in names[len(found) :]]
         for flag, rest in ((inspect.CO_VARARGS, args[count:]), (inspect.CO_VARKEYWORDS, keywords)):
@@ -174,10 +187,10 @@ class Tracer(Heap):
             return self.per_case(lambda option: self.attribute(option, name), owner)
         if type(owner) is Array:
             return numpy_library.attribute(self, owner, name)
-        if method := library.METHODS.get((type(owner), name)):
+        if method := iteration.METHODS.get((type(owner), name)):
             return Builtin(functools.partial(self._modelled, method, None, owner))
         if type(owner) is np.ndarray and name == "dot":
-            return functools.partial(np.dot, owner)
+            return Builtin(functools.partial(self.call, np.dot, owner))
         if id(owner) in self.holders or hasattr(type(owner), "_fields"):
             member = getattr(type(owner), name, None)
             if isinstance(member, property):
@@ -210,22 +223,29 @@ def _takes(model: Callable[..., Any], count: int, keywords: tuple[str, ...]) -> 
     return True
 
 
+def _is_ordinary(kind: Any) -> bool:
+    """Whether making an object of a dataclass, and setting and reading its fields, run none of the user's code."""
+    setter = kind.__setattr__ is object.__setattr__ or kind.__dataclass_params__.frozen
+    members = [inspect.getattr_static(kind, field.name, None) for field in dataclasses.fields(kind)]
+    computed = any(hasattr(member, "__set__") and not inspect.ismemberdescriptor(member) for member in members)
+    return (
+        setter and not computed and kind.__new__ is object.__new__ and kind.__getattribute__ is object.__getattribute__
+    )
+
+
 def _is_followed(module: str | None) -> bool:
     """Whether code is traced into. The big libraries are not: they inspect the types of their arguments."""
     return not is_library(module) or str(module).partition(".")[0] not in _OPAQUE
 
 
 def _is_pure(function: Any) -> bool:
-    if isinstance(function, np.ufunc | enum.EnumMeta) or (type(function).__hash__ and function in _PURE_BUILTINS):
+    listed = isinstance(function, Hashable) and (function in _PURE_BUILTINS or function in _MODELS)
+    if listed or isinstance(function, np.ufunc | enum.EnumMeta):
         return True
     owner = getattr(function, "__self__", None)
     if owner is not None and not isinstance(owner, types.ModuleType):
-        return (
-            isinstance(owner, _IMMUTABLE)
-            and not isinstance(owner, np.ndarray)
-            or (type(owner) is np.ndarray and function.__name__ in numpy_library.READING_METHODS)
-        )
+        reads_array = type(owner) is np.ndarray and function.__name__ in numpy_library.READING_METHODS
+        return reads_array or isinstance(owner, _IMMUTABLE)
     module, name = str(getattr(function, "__module__", "")), str(getattr(function, "__name__", ""))
     touches_files = name.startswith(("load", "save", "from", "genfrom", "memmap", "set"))
-    known = type(function).__hash__ and (function in library.MODELS or function in numpy_library.MODELS)
-    return bool(known) or (module.partition(".")[0] in _PURE_MODULES and not touches_files)
+    return module.partition(".")[0] in _PURE_MODULES and not touches_files

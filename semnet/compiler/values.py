@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import types
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from semnet.compiler import numbers
 from semnet.compiler.graph import Op
 from semnet.compiler.numbers import Number, is_scalar
 from semnet.compiler.paths import Deferred, Flow, Path, Unsupported, union
+from semnet.model.spaces import LARGEST_INTEGER
 
 MAX_CASES = 1024
 
@@ -42,6 +43,10 @@ class Array:
     dtype: type
     owner: object = field(default_factory=object)
 
+    @property
+    def layout(self) -> tuple[tuple[int, ...], type]:
+        return self.cells.shape, self.dtype
+
 
 @dataclass(eq=False)
 class Stream:
@@ -51,6 +56,8 @@ class Stream:
     watched: frozenset[int]
     writes_before: int
     used: bool = False
+    is_iterator: bool = True
+    """False for a range or a view of a dictionary."""
 
 
 @dataclass(frozen=True)
@@ -128,8 +135,41 @@ class Heap(Flow):
             self.reads.append(id(value))
         elif not isinstance(value, tuple):
             return True
-        entries = value.values() if kind is dict else value
-        return all(type(entry) is not Array and self.is_known(entry) for entry in entries)
+        return all(type(entry) is not Array and self.is_known(entry) for entry in self._parts(value))
+
+    def has_known_keys(self, mapping: dict[Any, Any]) -> bool:
+        return id(mapping) not in self.births or self.is_known(tuple(mapping))
+
+    def _parts(self, value: Any) -> Iterable[Any]:
+        """What a value holds, as far as traced code may have put it there."""
+        kind = type(value)
+        if kind is dict and id(value) in self.births:
+            return [*value, *value.values()]
+        if isinstance(value, tuple) or (kind in (list, set) and id(value) in self.births):
+            return value
+        if kind is types.MethodType:
+            return [value.__self__]
+        if kind is Closure:
+            return [*value.cells, *value.defaults, value.keyword_defaults]
+        if kind in (Cases, Guarded, Cell) or id(value) in self.holders:
+            return [getattr(value, each.name, None) for each in fields(value)]
+        return value.entries if kind is Stream else ()
+
+    def changeable(self, *values: Any) -> set[int]:
+        """The ids of the objects that traced code may change, among these values and all that they hold."""
+        seen: set[int] = set()
+        waiting = list(values)
+        while waiting:
+            value = waiting.pop()
+            if (key := id(value.owner if type(value) is Array else value)) not in seen:
+                seen.add(key)
+                waiting += self._parts(value)
+        return seen & self.births.keys()
+
+    def freeze_parts(self, value: Any) -> None:
+        """Forbid changes to what a known value holds, because an object that is not traced may now hold it too."""
+        for key in self.changeable(*self._parts(value)):
+            del self.births[key]
 
     def merge(self, condition: Op, then: Any, otherwise: Any) -> Any:
         """The value that is `then` where the flag holds, and `otherwise` elsewhere."""
@@ -139,10 +179,7 @@ class Heap(Flow):
             return numbers.choose(self, condition, then, otherwise)
         if type(then) is type(otherwise) is tuple and len(then) == len(otherwise):
             return tuple(self.merge(condition, a, b) for a, b in zip(then, otherwise, strict=True))
-        if type(then) is type(otherwise) is Array and (then.cells.shape, then.dtype) == (
-            otherwise.cells.shape,
-            otherwise.dtype,
-        ):
+        if type(then) is type(otherwise) is Array and then.layout == otherwise.layout:
             # The result aliases both, so none of the three may change from now on.
             for array in (then, otherwise):
                 self.births.pop(id(array.owner), None)
@@ -160,7 +197,7 @@ class Heap(Flow):
         for flag, value in options:
             if flag is self.graph.false:
                 continue
-            key = Number if is_scalar(value) else value if type(value) is str else id(value)
+            key: Any = Number if is_scalar(value) else value if type(value) is str else id(value)
             key = (tuple, len(value)) if type(value) is tuple and not self.is_known(value) else key
             earlier_flag, earlier = groups.get(key, (self.graph.false, value))
             groups[key] = (earlier_flag | flag, self.merge(flag, value, earlier))
@@ -212,6 +249,8 @@ def _identical(a: Any, b: Any) -> bool:
 def as_kind(flow: Flow, scalar: Any, dtype: type) -> Any:
     """A scalar as NumPy stores it in an array of this type."""
     if type(scalar) is not Number:
+        if dtype is np.int64 and not abs(scalar) <= LARGEST_INTEGER:
+            raise Deferred
         return dtype(scalar)
     if dtype is np.bool_:
         return Number(scalar.truth, frozenset([dtype]), 0, 1)

@@ -34,6 +34,9 @@ class Route(NamedTuple):
     reason: str
 
 
+_COMPILED = Route("compiled", "the compiler knows all that it does")
+
+
 @dataclass(frozen=True, eq=False)
 class Fragment:
     """A rule as operations, to be copied into kernels.
@@ -47,12 +50,13 @@ class Fragment:
     ops: Sequence[Op]
     results: Sequence[Op]
     lock: threading.RLock
+    defers_often: bool
     remember: Callable[[Sequence[float], Sequence[float]], None] | None = None
 
     def replay(self, key: int, episode: int, stage: int, codes: Sequence[float]) -> Sequence[float]:
         """Python's answer, or its error."""
         rule, value = self.rule, None
-        uniform = streams.stream(key, episode, stage, self.salt) if rule.random else _no_draw
+        uniform = streams.stream(key, episode, stage, rule.salt) if rule.random else _no_draw
         try:
             with self.lock:  # A user's function need not be thread-safe.
                 value = rule.play(rule.decode(codes), uniform)
@@ -62,10 +66,6 @@ class Fragment:
         if self.remember:
             self.remember(codes, result)
         return result
-
-    @functools.cached_property
-    def salt(self) -> int:
-        return self.rule.salt
 
 
 def _no_draw(draw: int) -> float:
@@ -127,10 +127,8 @@ class Router:
             return self._record(rule, Route("interpreter", "asked for"), Translation.unknown)
         obstacle = tables.obstacle(rule)
         try:
-            compiled = self._record(
-                rule, Route("compiled", "the compiler knows all that it does"), Translation.compiled
-            )
-        except (Unsupported, Deferred) as error:
+            compiled = self._record(rule, _COMPILED, Translation.compiled)
+        except Exception as error:  # Even a fault of the compiler must only cost time.
             reason = _explained(error)
             if obstacle:
                 return self._record(rule, Route("interpreter", f"{reason}; {obstacle}"), Translation.unknown)
@@ -139,9 +137,13 @@ class Router:
             return compiled
         if self.prefer == "table":
             return self._table(rule, "asked for")
+        if compiled.defers_often:
+            table = self._table(rule, "its parents are finite, and compiled code would often need Python")
+            return table if table.route.kind == "table" else compiled
         if tables.size(rule) <= tables.SMALL and graphs.cost(compiled.ops) > _WORTH_A_TABLE:
             table = self._table(rule, "its parents are finite, and looking up is quicker")
-            return min(compiled, table, key=lambda fragment: graphs.cost(fragment.ops))
+            if table.route.kind == "table" and graphs.cost(table.ops) < graphs.cost(compiled.ops):
+                return table
         return compiled
 
     def _table(self, rule: Rule, reason: str) -> Fragment:
@@ -149,7 +151,7 @@ class Router:
             table = tables.OutcomeTable(rule) if rule.random else tables.ValueTable(rule)
         try:
             return self._record(rule, Route("table", reason), table.look_up, getattr(table, "remember", None))
-        except (Unsupported, Deferred) as error:
+        except Exception as error:
             return self._record(rule, Route("interpreter", _explained(error)), Translation.unknown)
 
     def _record(
@@ -160,18 +162,22 @@ class Router:
             results = [*write(translation), translation.tracer.fault]
         if route.kind != "interpreter" and results[-1] is translation.tracer.graph.true:
             raise Deferred
-        return Fragment(rule, route, graphs.needed(results), results, self.lock, remember)
+        return Fragment(
+            rule, route, graphs.needed(results), results, self.lock, translation.tracer.defers_often, remember
+        )
 
 
 def _explained(error: Exception) -> str:
     if isinstance(error, Deferred):
         return "only Python can answer it, or it always fails"
+    if not isinstance(error, Unsupported):
+        return f"the compiler failed with {error!r}"
     return str(error.args[0]) + "".join(f" ({where})" for where in error.args[1:])
 
 
-def routes(game: Game, profile: dict[str, Policy] | None = None) -> dict[str, Route]:
+def routes(game: Game, profile: dict[str, Policy] | None = None, route: Kind | None = None) -> dict[str, Route]:
     """How each node runs, and why. A decision stands for its policy in the profile, by default level 0."""
-    router, policies = Router.of(game), profile or game.level0()
+    router, policies = Router.of(game, route), profile or game.level0()
     found = {}
     for name, node in game.nodes.items():
         if node.kind != "decision":

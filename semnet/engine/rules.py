@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from semnet.errors import Location, RunError
+from semnet.errors import Location, Problem, RunError
 from semnet.model import streams
 from semnet.model.distributions import BadDistribution, Distribution, Stream, realise
 from semnet.model.domains import Domain, IllegalAction
@@ -38,7 +39,7 @@ class Rule:
     tabulate: bool = True
     """False if a table of the rule would be no gain, or could go out of date."""
 
-    @property
+    @cached_property
     def salt(self) -> int:
         return streams.salt(self.name)
 
@@ -67,9 +68,8 @@ class Rule:
             what = f"failed: {error}"
         parents = dict(zip(self.inputs, self.decode(codes), strict=True)) | dict(self.constants)
         parents.pop(LEGAL, None)
-        return RunError(
-            f"{self.where}: {self.title} {what}\n  in episode {episode}, {when}\n  parents: {describe(parents)}\n  {hint}"
-        )
+        facts = (f"in episode {episode}, {when}", f"parents: {describe(parents)}")
+        return RunError(Problem(self.where, f"{self.title} {what}", facts, hint))
 
 
 def _of_body(game: Game, name: str, title: str, body: Body, space: Space, random: bool) -> Rule:

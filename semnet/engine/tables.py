@@ -41,7 +41,7 @@ def obstacle(rule: Rule) -> str | None:
     """Why a rule has no table, or None if it may have one."""
     if size(rule) == math.inf:
         return f"{next(name for name, space in rule.inputs.items() if not space.finite)!r} is not finite"
-    most = MAX_OUTCOMES if rule.random else MAX_VALUES // len(rule.space.slots)
+    most = MAX_OUTCOMES if rule.random else MAX_VALUES // max(len(rule.space.slots), 1)
     return f"its parents have more than {most:,} combinations of values" if size(rule) > most else None
 
 

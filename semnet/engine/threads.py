@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import functools
 import itertools
 import numbers
 import os
@@ -41,7 +40,7 @@ def in_order(work: Callable[[A], B], pieces: Sequence[A], threads: int | None) -
         return
     pool = ThreadPoolExecutor(threads)
     try:
-        submitted = map(functools.partial(pool.submit, work), pieces)
+        submitted = (pool.submit(work, piece) for piece in pieces)
         running: collections.deque[Future[B]] = collections.deque(itertools.islice(submitted, 3 * threads))
         while running:
             yield running.popleft().result()

@@ -61,7 +61,7 @@ class Space(ABC):
         """The value that has these codes."""
 
     @abstractmethod
-    def rank(self, codes: Sequence[float]) -> Any:
+    def rank(self, codes: Sequence[Any]) -> Any:
         """The position in `values()` of the value that has these codes."""
 
     @abstractmethod
@@ -144,7 +144,7 @@ class Finite(Space):
     def decode(self, codes: Sequence[float]) -> Any:
         return self.labels[int(codes[0])]
 
-    def rank(self, codes: Sequence[float]) -> Any:
+    def rank(self, codes: Sequence[Any]) -> Any:
         return codes[0]
 
     def values(self) -> Iterator[Any]:
@@ -202,7 +202,7 @@ class Integer(_Interval):
     def decode(self, codes: Sequence[float]) -> int:
         return int(codes[0])
 
-    def rank(self, codes: Sequence[float]) -> Any:
+    def rank(self, codes: Sequence[Any]) -> Any:
         return codes[0] - self.slots[0].low
 
     def values(self) -> Iterator[int]:
@@ -237,7 +237,7 @@ class Real(_Interval):
     def decode(self, codes: Sequence[float]) -> float:
         return float(codes[0])
 
-    def rank(self, codes: Sequence[float]) -> Any:
+    def rank(self, codes: Sequence[Any]) -> Any:
         raise self._endless()
 
     def values(self) -> Iterator[Any]:
@@ -282,7 +282,7 @@ class Product(Space):
     def decode(self, codes: Sequence[float]) -> Any:
         return tuple([part.decode(codes[span]) for part, span in zip(self.parts, self.spans, strict=True)])
 
-    def rank(self, codes: Sequence[float]) -> Any:
+    def rank(self, codes: Sequence[Any]) -> Any:
         rank = 0
         for part, span in zip(self.parts, self.spans, strict=True):
             rank = rank * part.size + part.rank(codes[span])
@@ -344,7 +344,7 @@ class OrNone(Space):
     def decode(self, codes: Sequence[float]) -> Any:
         return self.inner.decode(codes[1:]) if codes[0] else None
 
-    def rank(self, codes: Sequence[float]) -> Any:
+    def rank(self, codes: Sequence[Any]) -> Any:
         return codes[0] * self.inner.rank(codes[1:]) + (1 - codes[0]) * self.inner.size
 
     def values(self) -> Iterator[Any]:
