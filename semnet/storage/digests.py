@@ -127,9 +127,9 @@ class _Walk:
 def _reduced(value: Any) -> Iterator[Any]:
     """An object's state as it would be copied, less what its cached properties have added."""
     kind = type(value)
-    reduced: Any
+    reducer: Any = copyreg.dispatch_table.get(kind)
     try:
-        reduced = copyreg.dispatch_table[kind](value) if kind in copyreg.dispatch_table else value.__reduce_ex__(4)
+        reduced = reducer(value) if reducer else value.__reduce_ex__(4)
     except Exception:
         raise Opaque(f"an object of the type {kind.__name__}") from None
     if isinstance(reduced, str):
