@@ -135,7 +135,8 @@ def _reduced(value: Any) -> Iterator[Any]:
     if isinstance(reduced, str):
         yield reduced
         return
-    maker, arguments, state, *contents = [*reduced, None]
+    maker, arguments, *rest = reduced
+    state, *contents = rest or [None]
     if type(state) is dict:
         cached = [name for name in state if isinstance(getattr(kind, str(name), None), functools.cached_property)]
         state = {name: entry for name, entry in state.items() if name not in cached} or None
