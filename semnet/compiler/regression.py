@@ -1,4 +1,4 @@
-"""Weighted least squares for a small network, by Adam (Kingma and Ba 2015), as one compiled loop."""
+"""A small network on batches: its outputs, and weighted least squares by Adam (Kingma and Ba 2015)."""
 
 from __future__ import annotations
 
@@ -10,7 +10,11 @@ from typing import Any
 import numpy as np
 
 from semnet.compiler import native
+from semnet.compiler.codes import Codec
+from semnet.compiler.kernel import Kernel, Workspace, padded
+from semnet.compiler.numbers import FLOAT, Number
 from semnet.compiler.writer import INT, POINTER, SINGLE, Value, Writer
+from semnet.policies import Network
 
 LANES = 16
 BATCH = 64
@@ -24,6 +28,26 @@ _TINY = 1e-12
 def widened(outputs: int) -> int:
     """The width of the last layer that holds so many outputs."""
     return -(-outputs // LANES) * LANES
+
+
+class Forward:
+    """A network's outputs for inputs with a column per sample, by the code that policies play with."""
+
+    def __init__(self, network: Network) -> None:
+        tracer, self._workspace = Codec().tracer, Workspace()
+        inputs, self._outputs = network.sizes[0], network.sizes[-1]
+        results = tracer.call(network, tuple(Number(tracer.graph.input(row), FLOAT) for row in range(inputs)))
+        self._kernel = Kernel(
+            {inputs + row: result.op for row, result in enumerate(results)}, (), tracer.graph.false, ()
+        )
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        """The result lasts until the next call."""
+        rows, count = inputs.shape
+        state = self._workspace.array("state", rows + self._outputs, padded(count))
+        state[:rows, :count], state[:rows, count:] = inputs, 0
+        self._kernel.run(state, 1, 0, lambda number, codes: codes)
+        return state[rows:, :count]
 
 
 class Regression:

@@ -1,0 +1,34 @@
+"""The reward still to come from a state, which stands in for the rest of an episode when a rollout is cut short."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from semnet.engine.stage import STAGE, Layout
+from semnet.model.spaces import Product
+from semnet.solvers.sarsa.fitting import Fit, inputs_of
+
+_RATE, _PASSES = 0.025, 3
+
+
+class Critic:
+    """It sees the whole state and the time that is left, so what a player cannot observe biases no return."""
+
+    def __init__(self, layout: Layout, states: np.ndarray, rng: np.random.Generator) -> None:
+        self._horizon, self._rows = layout.game.horizon, [row for rows in layout.rows.values() for row in rows]
+        self._space = Product(*map(layout.game.space, layout.rows))
+        inputs = self._inputs(states)
+        self._fit = Fit(len(inputs), 1, False, rng)
+        self._fit.calibrate(inputs)
+
+    def _inputs(self, states: np.ndarray) -> np.ndarray:
+        left = np.maximum(self._horizon - states[STAGE], 1)
+        return np.vstack([inputs_of(self._space, states[self._rows]), left, 1 / np.sqrt(left)])
+
+    def predict(self, states: np.ndarray) -> np.ndarray:
+        """The estimate for each column, which is 0 once its episode is over."""
+        with np.errstate(all="ignore"):  # The state of a finished episode may hold anything.
+            return np.where(states[STAGE] < self._horizon, self._fit.predict(self._inputs(states))[0], 0)
+
+    def learn(self, states: np.ndarray, returns: np.ndarray, pace: float) -> None:
+        self._fit.update(self._inputs(states), returns[None], np.ones((1, len(returns))), _PASSES, _RATE * pace)

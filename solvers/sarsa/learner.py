@@ -1,0 +1,110 @@
+"""One step of learning: explore, try every action, and move the action values towards what followed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from semnet.model import streams
+from semnet.policies import Profile, TablePolicy
+from semnet.solvers.sarsa.critic import Critic
+from semnet.solvers.sarsa.rollouts import Exploration, Rollouts, Visits
+from semnet.solvers.sarsa.values import NetworkValues, TableValues, Values, suits_a_table
+from semnet.solving.method import Task
+
+_CALIBRATION_VISITS, _OFF_PATH_VISITS = 1024, 20_000
+
+
+@dataclass(frozen=True)
+class Effort:
+    """The settings of one update.
+
+    Rollouts last `steps` stages, under `discount`, and the learner explores in them with probability `later`.
+    `pace` falls from 1, and scales how much one batch may change.
+    """
+
+    visits: int
+    steps: int
+    discount: float
+    pace: float
+    exploration: Exploration
+    later: float = 0.0
+
+
+class Learner:
+    """The values of each of a player's policies, and the critic that they share."""
+
+    def __init__(self, task: Task, tremble: float) -> None:
+        self._game, self._rng = task.game, np.random.default_rng(streams.run_key(task.seed, "learner"))
+        self._domains = [task.game.domains[node.name] for node in task.game.decisions_of(task.player)]
+        self.values: dict[str, Values] = {
+            name: TableValues(domain) if suits_a_table(domain) else NetworkValues(domain, self._rng)
+            for name, domain in {domain.policy: domain for domain in self._domains}.items()
+        }
+        live = {domain.decision: self.values[domain.policy].policy.on(domain) for domain in self._domains}
+        self.rollouts = Rollouts(task, live, self._rng)
+        visits = self.rollouts.explore(_CALIBRATION_VISITS, Exploration(1.0, tremble, 1.0))
+        for name, values in self.values.items():
+            values.calibrate(self._pooled(name, [each.observations for each in visits]))
+        self._first_states = visits[0].states
+        self._critic: Critic | None = None
+
+    def _pooled(self, policy: str, arrays: list[np.ndarray]) -> np.ndarray:
+        """Of an array for each decision, those that use a policy, with their columns interleaved."""
+        mine = [array for array, domain in zip(arrays, self._domains, strict=True) if domain.policy == policy]
+        return np.stack(mine, axis=2).reshape(len(mine[0]), len(mine) * mine[0].shape[1]) if mine[1:] else mine[0]
+
+    def frozen(self) -> Profile:
+        """A copy of the greedy policies."""
+        copies = {name: values.frozen() for name, values in self.values.items()}
+        return {domain.decision: copies[domain.policy].on(domain) for domain in self._domains}
+
+    def load(self, profile: Profile) -> None:
+        """Play these policies, which came from `frozen`."""
+        for domain in self._domains:
+            self.values[domain.policy].load(profile[domain.decision])
+
+    def marked(self, profile: Profile) -> Profile:
+        """The profile with its tables marked at the observations that a sample without trembles does not meet."""
+        tables = {name: values for name, values in self.values.items() if isinstance(values, TableValues)}
+        if not tables:
+            return profile
+        self.load(profile)
+        wanted = _CALIBRATION_VISITS if self.rollouts.program.interpreted else _OFF_PATH_VISITS
+        seen = [each.observations for each in self.rollouts.explore(wanted, Exploration(0.1, 0.0, 0.5))]
+        marked = dict(profile)
+        for decision, policy in profile.items():
+            if isinstance(policy, TablePolicy):
+                rows = tables[policy.domain.policy].rows(self._pooled(policy.domain.policy, seen))
+                marked[decision] = replace(policy, off_path=np.bincount(rows, minlength=len(policy.table)) == 0)
+        return marked
+
+    def update(self, effort: Effort) -> None:
+        visits = self.rollouts.explore(effort.visits, effort.exploration)
+        if effort.steps >= self._game.horizon:
+            self._critic = None
+        elif self._critic is None:
+            self._critic = Critic(self.rollouts.layout, self._first_states, self._rng)
+        returns = [self._returns(each, effort) for each in visits]
+        greedy = [
+            (self.values[domain.policy].choices(each.observations, each.legal) * table).sum(axis=0)
+            for domain, each, table in zip(self._domains, visits, returns, strict=True)
+        ]
+        if self._critic:
+            random = returns[0].sum(axis=0) / visits[0].legal.sum(axis=0)
+            self._critic.learn(visits[0].states, greedy[0] + effort.later * (random - greedy[0]), effort.pace)
+        advantages = [table - own for table, own in zip(returns, greedy, strict=True)]
+        for name, values in self.values.items():
+            parts = ([each.observations for each in visits], advantages, [each.legal for each in visits])
+            observations, advantage, legal = (self._pooled(name, part) for part in parts)
+            values.learn(observations, advantage * legal, legal, effort.pace)
+
+    def _returns(self, visits: Visits, effort: Effort) -> np.ndarray:
+        """The n-step return of each action at each visit, and 0 for those that are not legal."""
+        totals, finals = self.rollouts.branch(visits, effort.steps, effort.later, effort.discount)
+        if self._critic:
+            totals += effort.discount**effort.steps * self._critic.predict(finals)
+        returns = np.zeros(visits.legal.shape)
+        returns[visits.legal] = totals
+        return returns

@@ -1,0 +1,173 @@
+"""The learner's use of the model: explore, restart from visited states to try every action, and score a policy."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from semnet.compiler.kernel import padded
+from semnet.engine.batches import spans
+from semnet.engine.stage import STAGE, Layout
+from semnet.engine.threads import in_order
+from semnet.model import streams
+from semnet.policies import Profile
+from semnet.solvers.sarsa.branching import AFTER_ALL, BEFORE_ALL, EPISODE_SETTINGS, BranchingStep
+from semnet.solving.method import Task
+
+_BATCH_BYTES = 2**20
+_SPACING = 4
+"""One in this many stages of exploration becomes a visit, since neighbours say much the same."""
+_LEAST_WEIGHT = 0.02
+"""Discounted stages are sampled at least this often, relative to the first, so that the policy covers them."""
+_NEGLIGIBLE = 1e-6
+_LONGEST_HABIT = 64
+
+
+@dataclass(frozen=True)
+class Exploration:
+    """A share `roaming` of episodes has an epsilon of its own, up to 1. Half of those also have a habit."""
+
+    epsilon: float
+    tremble: float
+    roaming: float = 0.0
+
+
+@dataclass(frozen=True)
+class Visits:
+    """Moments at which the learner decided, a column each: the state at the stage's start, and what it saw."""
+
+    decision: str
+    states: np.ndarray
+    observations: np.ndarray
+    legal: np.ndarray
+
+
+class Rollouts:
+    """Plays the believed profile with the learner's `live` policies, which may change in place between calls.
+
+    `stages` counts what has been played, and `length` is the mean length of the last exploring episodes.
+    """
+
+    def __init__(self, task: Task, live: Profile, rng: np.random.Generator) -> None:
+        self.game, self._rng, self._key = task.game, rng, streams.run_key(task.seed, "training", task.player)
+        rewards = [node.name for node in task.game.rewards_of(task.player)]
+        seen = [name for policy in live.values() for name in policy.domain.names]
+        self.layout = Layout(task.game, task.believed | live, [*rewards, *live, *seen])
+        self.carried = self.layout.height + len(EPISODE_SETTINGS)
+        step = BranchingStep(self.layout, task.player)
+        self._rows, self._positions = step.rows, step.positions
+        records = [step.graph.input(row) for row in range(self.carried)]
+        self._recorded: dict[str, tuple[slice, slice]] = {}
+        for decision, policy in live.items():
+            start = len(records)
+            records += step.observation(policy.domain)
+            middle = len(records)
+            records += [code for mask in step.legal(policy).values() for code in mask]
+            self._recorded[decision] = slice(start, middle), slice(middle, len(records))
+        self._width, self.program = len(records), step.program(records)
+        self._threads = 1 if self.program.interpreted else task.threads
+        self._batch = padded(max(1, _BATCH_BYTES // (8 * self.layout.height)))
+        fade = -math.log(max(self.game.discount, _NEGLIGIBLE))
+        self._last = min(self.game.horizon, max(100, math.ceil(-math.log(_NEGLIGIBLE) / max(fade, 1e-12))))
+        self.stages, self.length, self._mass, self._episodes = 0, float(self._last), float(self._last), 0
+
+    def fresh(self, count: int) -> int:
+        """The first of so many episodes that have not been played."""
+        self._episodes += count
+        return self._episodes - count
+
+    def _set(self, state: np.ndarray, **values: float | np.ndarray) -> np.ndarray:
+        for name, value in values.items():
+            state[self._rows[name]] = value
+        return state
+
+    def _spans(self, state: np.ndarray, width: int = 1) -> Iterator[tuple[int, int]]:
+        """The engine's spans, as far as the stages whose discounted rewards still count."""
+        for stage, length in spans(self.layout, state, width):
+            if stage >= self._last:
+                return
+            yield stage, min(length, self._last - stage)
+
+    def _exploring(self, episodes: int, how: Exploration) -> np.ndarray:
+        state = self.layout.start(self.fresh(episodes), episodes, self._key)
+        kind, level, spell = self._rng.random((3, state.shape[1]))
+        epsilon = how.epsilon + (kind < how.roaming) * level * (1 - how.epsilon)
+        habit = np.floor(min(self._last, _LONGEST_HABIT) ** (spell * (kind < how.roaming / 2)))
+        return self._set(state, branch=AFTER_ALL, epsilon=epsilon, habit=habit, tremble=how.tremble)
+
+    def _sample(self, wanted: int, how: Exploration) -> list[np.ndarray]:
+        """About `wanted` rows of the record, from new episodes. An episode's mass is the sum of its stages' weights."""
+        horizon, kept, mass, before = self.game.horizon, [], 0.0, self.stages
+        episodes = padded(math.ceil(wanted * min(self._mass, _SPACING) / self._mass))
+        share, batch = wanted / (episodes * self._mass), padded(max(1, self._batch // min(self._last, 64)))
+        for start in range(0, episodes, batch):
+            state = self._exploring(min(batch, episodes - start), how)
+            for stage, length in self._spans(state, 8 * self._width):
+                record = self.layout.workspace.array("record", length, self._width, state.shape[1])
+                record[:, STAGE] = horizon
+                self.program.run(state, length, self._key, record)
+                alive = record[:, STAGE] < horizon
+                weights = (
+                    alive * np.maximum(self.game.discount ** np.arange(stage, stage + length), _LEAST_WEIGHT)[:, None]
+                )
+                steps, columns = np.nonzero(self._rng.random(weights.shape) < share * weights)
+                kept.append(record[steps, :, columns])
+                mass += weights.sum()
+                self.stages += int(np.count_nonzero(alive))
+        self._mass, self.length = mass / episodes, (self.stages - before) / episodes
+        return kept
+
+    def explore(self, wanted: int, how: Exploration) -> list[Visits]:
+        """For each decision, about `wanted` visits, in random order."""
+        kept = self._sample(wanted, how)
+        while sum(map(len, kept)) < wanted / 2:
+            kept += self._sample(wanted, how)
+        rows = np.concatenate(kept)
+        rows = np.ascontiguousarray(rows.take(self._rng.permutation(len(rows)), axis=0).T)
+        found = []
+        for decision, (observed, mask) in self._recorded.items():
+            actions = int(self.game.domains[decision].actions.size)
+            legal = rows[mask] > 0 if mask.stop > mask.start else np.ones((actions, rows.shape[1]), dtype=bool)
+            found.append(Visits(decision, rows[: self.carried], rows[observed], legal))
+        return found
+
+    def branch(self, visits: Visits, steps: int, later: float, discount: float) -> tuple[np.ndarray, np.ndarray]:
+        """Try each legal action at each visit under the same noise, for some steps.
+
+        Returns the discounted rewards and the final states, a column for each entry of `np.nonzero(visits.legal)`.
+        The states last until the next call.
+        """
+        actions, origins = np.nonzero(visits.legal)
+        totals, finals = np.empty(len(actions)), self.layout.workspace.array("finals", self.carried, len(actions))
+
+        def play(start: int) -> None:
+            mine = slice(start, start + (count := min(self._batch, len(actions) - start)))
+            state = self.layout.workspace.array("branches", self.layout.height, padded(count))
+            lanes = np.minimum(np.arange(start, start + state.shape[1]), len(actions) - 1)
+            visits.states.take(origins[lanes], axis=1, out=state[: self.carried], mode="clip")
+            state[STAGE, count:] = self.game.horizon
+            self._set(state, branch=self._positions[visits.decision], forced=actions[lanes], later=later)
+            self.program.run(self._set(state, weight=1, discount=discount, total=0), steps, self._key)
+            totals[mine], finals[:, mine] = state[self._rows["total"], :count], state[: self.carried, :count]
+
+        list(
+            in_order(play, range(0, len(actions), self._batch), self._threads if len(actions) > 2 * self._batch else 1)
+        )
+        self.stages += len(actions) * min(steps, math.ceil(self.length))
+        return totals, finals
+
+    def score(self, first: int, episodes: int, epsilon: float = 0.0) -> np.ndarray:
+        """The learner's discounted total in each of these episodes, with nobody else exploring."""
+
+        def play(start: int) -> np.ndarray:
+            state = self.layout.start(first + start, count := min(self._batch, episodes - start), self._key)
+            self._set(state, branch=BEFORE_ALL, habit=1, later=epsilon, weight=1, discount=self.game.discount)
+            for _, length in self._spans(state):
+                self.program.run(state, length, self._key)
+            return state[self._rows["total"], :count].copy()
+
+        self.stages += int(episodes * self.length)
+        return np.concatenate(list(in_order(play, range(0, episodes, self._batch), self._threads)))

@@ -1,0 +1,71 @@
+"""How the learner's effort grows from round to round."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from semnet.model.game import Game
+from semnet.solvers.sarsa.learner import Effort, Learner
+from semnet.solvers.sarsa.rollouts import Exploration
+from semnet.solvers.sarsa.values import TableValues
+
+_UPDATES = 6
+_NETWORK_VISITS, _TABLE_VISITS, _VISITS_GROWTH = 400, 2000, 1.4
+_STEPS, _STEPS_GROWTH = 4, 1.3
+_SIGHT, _SIGHT_GROWTH = 32, 1.5
+_SLOWING, _CALMING, _LEAST_PACE = 0.88, 0.7, 0.02
+_ROAMING = (0.4, 0.9, 0.9, 0.1)
+"""By the number of quiet rounds: first look far afield for something better, and then polish."""
+_WARM_UP = (1.0, 0.6, 0.2)
+_MAX_NUMBERS = 2**23
+"""The most numbers in the final states of one decision's rollouts."""
+
+
+@dataclass
+class Schedule:
+    """Each round has more visits, longer rollouts, a smaller pace and a longer sight than the last.
+
+    Training discounts rewards so that it looks about `sight` stages ahead, until that reaches the game's own view.
+    `quiet` counts the rounds in a row that have brought nothing.
+    """
+
+    game: Game
+    learner: Learner
+    exploration: Exploration
+    round: int = 0
+    quiet: float = 0
+    pace: float = 1.0
+    sight: float = _SIGHT
+    lost: bool = False
+    """Whether nothing better than the starting policy has been found."""
+
+    def effort(self) -> Effort:
+        game, rollouts, values = self.game, self.learner.rollouts, self.learner.values.values()
+        steps = round(_STEPS * _STEPS_GROWTH**self.round)
+        steps = game.horizon if 2 * steps >= game.horizon else steps
+        sees_all = steps == game.horizon or self.sight >= game.horizon
+        discount = game.discount if sees_all else min(game.discount, 1 - 1 / self.sight)
+        tabular = all(isinstance(each, TableValues) for each in values) and not rollouts.program.interpreted
+        visits = max(_TABLE_VISITS if tabular else _NETWORK_VISITS, 2 * max(each.rows_seen for each in values))
+        visits = max(visits * max(1, _STEPS / steps), 2 * rollouts.length) * _VISITS_GROWTH**self.round
+        actions = max(each.policy.domain.actions.size for each in values)
+        visits = min(visits, max(64, _MAX_NUMBERS / (actions * rollouts.carried)))
+        roaming = _ROAMING[1 if self.lost else min(int(self.quiet), len(_ROAMING) - 1)]
+        return Effort(int(visits), steps, discount, self.pace, replace(self.exploration, roaming=roaming))
+
+    def updates(self) -> Iterator[Effort]:
+        """The updates of this round. The very first judge random play, since the policy knows nothing yet."""
+        effort = self.effort()
+        warm_up = () if self.round else _WARM_UP
+        for epsilon in warm_up:
+            exploration = replace(effort.exploration, epsilon=max(epsilon, effort.exploration.epsilon))
+            yield replace(effort, exploration=exploration, later=epsilon**3)
+        yield from [effort] * (_UPDATES - len(warm_up))
+
+    def advance(self, *, improving: bool, unsteady: bool, lost: bool) -> None:
+        """A round that ended far below the best policy is only half as sure a sign that there is no better."""
+        self.quiet = 0 if improving else self.quiet + (0.5 if unsteady else 1)
+        self.pace = max(_LEAST_PACE, self.pace * _SLOWING * (_CALMING if unsteady else 1))
+        self.sight *= _SIGHT_GROWTH ** (1 + int(self.quiet))
+        self.round, self.lost = self.round + 1, lost

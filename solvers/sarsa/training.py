@@ -1,0 +1,123 @@
+"""Rounds of learning, which keep the best policy and stop when more effort no longer pays."""
+
+from __future__ import annotations
+
+import functools
+import math
+import time
+
+import numpy as np
+
+from semnet.engine.evaluation import Value, evaluate
+from semnet.errors import SolverError
+from semnet.model import streams
+from semnet.policies import Profile
+from semnet.solvers.sarsa.learner import Learner
+from semnet.solvers.sarsa.rollouts import Exploration
+from semnet.solvers.sarsa.schedule import Schedule
+from semnet.solving.method import Point, Quality, Response, Task
+
+MAX_STAGES, MAX_INTERPRETED_STAGES = 500_000_000, 5_000_000
+_PATIENCE = 3
+"""The quiet rounds that end training. It is twice that while nothing has been found."""
+_FEWEST_EPISODES = 32
+_DOUBLINGS = 6
+
+
+def _estimate(scores: np.ndarray) -> tuple[float, float]:
+    with np.errstate(all="ignore"):
+        mean, error = float(scores.mean()), float(scores.std(ddof=1)) / math.sqrt(len(scores))
+    if not math.isfinite(error):
+        raise SolverError("The rewards are too large to average. Scale them down.")
+    return mean, error
+
+
+class Training:
+    """One response. `resolution` is the least improvement that is worth another round."""
+
+    def __init__(self, task: Task, exploration: Exploration, tolerance: float, max_stages: float | None) -> None:
+        self._task, self._tolerance, self._started = task, tolerance, time.perf_counter()
+        self._learner = Learner(task, exploration.tremble)
+        self._rollouts = self._learner.rollouts
+        self._budget = max_stages or (MAX_INTERPRETED_STAGES if self._rollouts.program.interpreted else MAX_STAGES)
+        self._schedule = Schedule(task.game, self._learner, exploration)
+        self._curve: list[Point] = []
+        self._best: Profile = {}
+        self._value, self._error, self._resolution = -math.inf, 0.0, 0.0
+
+    def run(self) -> Response:
+        schedule = self._schedule
+        while True:
+            far_sighted = schedule.effort().discount == self._task.game.discount
+            self._judge(*self._round())
+            if far_sighted and schedule.quiet >= _PATIENCE * (2 if schedule.lost else 1):
+                return self._response("learned")
+            if self._rollouts.stages >= self._budget:
+                return self._response("not converged")
+
+    def _episodes(self, stages: float) -> int:
+        return max(_FEWEST_EPISODES, int(stages / self._rollouts.length))
+
+    def _round(self) -> tuple[Profile, int]:
+        """The best policy that the round's updates pass through, and the stages that they played."""
+        rollouts, before = self._rollouts, self._rollouts.stages
+        best, best_value, first, episodes = self._best, -math.inf, 0, 0
+        for effort in self._schedule.updates():
+            self._learner.update(effort)
+            if not episodes:
+                first = rollouts.fresh(episodes := self._episodes(0.2 * (rollouts.stages - before)))
+            value, error = _estimate(rollouts.score(first, episodes))
+            if value >= best_value:
+                best, best_value = self._learner.frozen(), value
+            self._curve.append(Point(rollouts.stages, time.perf_counter() - self._started, value, error))
+            self._task.watch(self._curve[-1], best if best_value >= self._value else self._best)
+            if rollouts.stages >= self._budget:
+                break
+        return best, rollouts.stages - before
+
+    def _judge(self, candidate: Profile, stages: int) -> None:
+        """Compare a round's policy with the best so far, on new episodes that they share, until the answer is clear."""
+        current, scores = self._learner.frozen(), np.zeros((2, 0))
+        for _ in range(_DOUBLINGS):
+            first = self._rollouts.fresh(count := max(self._episodes(0.04 * stages), scores.shape[1]))
+            scores = np.hstack(
+                [scores, [self._scores(each, first, count) for each in (candidate, self._best or candidate)]]
+            )
+            gain, error = _estimate(scores[0] - scores[1])
+            if abs(gain - self._resolution) > 2 * error or 4 * error <= self._resolution:
+                break
+        self._learner.load(current)
+        first_round, wins = not self._best, gain >= 0
+        self._best = candidate if wins else self._best
+        self._value, self._error = _estimate(scores[0 if wins else 1])
+        found = self._value - max(self._start.value, self._random)
+        worth = self._tolerance * max(found, 0.05 * (self._value - self._random))
+        self._resolution = max(worth, 0.005 * self._error * math.sqrt(scores.shape[1]), 1e-12 * abs(self._value))
+        self._schedule.advance(
+            improving=first_round or gain + error > self._resolution,
+            unsteady=gain < -10 * self._resolution - 3 * error,
+            lost=found <= 10 * self._resolution + 3 * self._start.stderr,
+        )
+
+    def _scores(self, profile: Profile, first: int, episodes: int) -> np.ndarray:
+        self._learner.load(profile)
+        return self._rollouts.score(first, episodes)
+
+    @functools.cached_property
+    def _random(self) -> float:
+        episodes = self._episodes(5000)
+        return _estimate(self._rollouts.score(self._rollouts.fresh(episodes), episodes, epsilon=1.0))[0]
+
+    @functools.cached_property
+    def _start(self) -> Value:
+        """The value of the policy that the player began with."""
+        task = self._task
+        seed, episodes = streams.run_key(task.seed, "start"), self._episodes(self._rollouts.stages)
+        return evaluate(task.game, task.believed, episodes=episodes, seed=seed, threads=1)[task.player]
+
+    def _response(self, quality: Quality) -> Response:
+        if self._start.value - self._value > self._resolution + 4 * math.hypot(self._start.stderr, self._error):
+            policies = {decision: self._task.believed[decision] for decision in self._best}
+        else:
+            policies = self._learner.marked(self._best)
+        return Response(policies, quality, tuple(self._curve))

@@ -1,0 +1,132 @@
+"""Action values at each observation, in a table or a network, and the greedy policy that follows them in place.
+
+Arrays have a row per action or code, and a column per visit. An advantage is a return less the greedy action's.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from semnet.model.domains import Domain
+from semnet.model.spaces import Integer, OrNone, Product, Space
+from semnet.policies import NetworkPolicy, Policy, TablePolicy
+from semnet.solvers.sarsa.fitting import Fit, inputs_of
+
+FEW_OBSERVATIONS, MAX_TABLE = 2**12, 2**22
+_TIE = 1e-9
+_FORGETTING = 0.4
+"""The share of a table's evidence that a new batch displaces at first."""
+_RATE, _PASSES, _USUAL_BATCH = 0.02, 12, 400
+_INERTIA = 0.5
+"""The share of a network's old values in its targets. Without it, one bad step makes it forget a good policy."""
+
+
+def _has_long_scale(space: Space) -> bool:
+    if isinstance(space, Product | OrNone):
+        return any(map(_has_long_scale, space.parts if isinstance(space, Product) else [space.inner]))
+    return isinstance(space, Integer) and space.size > 16
+
+
+def suits_a_table(domain: Domain) -> bool:
+    """Few observations do. So do many made of labels, between which a network has nothing to interpolate."""
+    size = domain.observations.size
+    return size * domain.actions.size <= MAX_TABLE and (
+        size <= FEW_OBSERVATIONS or not _has_long_scale(domain.observations)
+    )
+
+
+class TableValues:
+    """Averages of each action's advantage, in which older batches fade."""
+
+    def __init__(self, domain: Domain) -> None:
+        shape = (int(domain.observations.size), int(domain.actions.size))
+        self.policy = TablePolicy(domain, np.full(shape, 1 / shape[1]))
+        self._sums, self._counts = np.zeros(shape), np.zeros(shape)
+        self.rows_seen = 0
+
+    def rows(self, observations: np.ndarray) -> np.ndarray:
+        rank = self.policy.domain.observations.rank(list(observations))
+        return np.broadcast_to(rank, observations.shape[1]).astype(np.intp)
+
+    def calibrate(self, observations: np.ndarray) -> None:
+        self.rows_seen = len(np.unique(self.rows(observations)))
+
+    def choices(self, observations: np.ndarray, legal: np.ndarray) -> np.ndarray:
+        """The policy's probability of each action."""
+        weights = self.policy.table[self.rows(observations)].T * legal
+        weights += legal * (weights.sum(axis=0) == 0)
+        return weights / weights.sum(axis=0)
+
+    def learn(self, observations: np.ndarray, advantages: np.ndarray, legal: np.ndarray, pace: float) -> None:
+        rows, inverse = np.unique(self.rows(observations), return_inverse=True)
+        for totals, new in ((self._sums, advantages * legal), (self._counts, legal)):
+            added = np.array([np.bincount(inverse, action) for action in new]).T
+            totals[rows] = (1 - _FORGETTING * pace) * totals[rows] + added
+        counts = self._counts[rows]
+        values = np.divide(self._sums[rows], counts, out=np.full(counts.shape, -np.inf), where=counts > 0)
+        best = values >= values.max(axis=1, keepdims=True) - _TIE * np.abs(advantages * legal).max()
+        self.policy.table[rows] = best / best.sum(axis=1, keepdims=True)
+        self.rows_seen = len(rows)
+
+    def frozen(self) -> Policy:
+        return replace(self.policy, table=self.policy.table.copy())
+
+    def load(self, policy: Policy) -> None:
+        assert isinstance(policy, TablePolicy)
+        self.policy.table[:] = policy.table
+
+
+class NetworkValues:
+    """A network of advantages, fitted most closely where the choice is close."""
+
+    rows_seen = 0
+
+    def __init__(self, domain: Domain, rng: np.random.Generator) -> None:
+        self._space = domain.observations
+        inputs = len(inputs_of(self._space, np.zeros((len(self._space.slots), 1))))
+        self._fit = Fit(inputs, int(domain.actions.size), True, rng)
+        self.policy = NetworkPolicy(domain, self._fit.network)
+
+    def calibrate(self, observations: np.ndarray) -> None:
+        self._fit.calibrate(inputs_of(self._space, observations))
+
+    def choices(self, observations: np.ndarray, legal: np.ndarray) -> np.ndarray:
+        values = np.where(legal, self._fit.predict(inputs_of(self._space, observations)), -np.inf)
+        return np.arange(len(legal))[:, None] == values.argmax(axis=0)
+
+    def learn(self, observations: np.ndarray, advantages: np.ndarray, legal: np.ndarray, pace: float) -> None:
+        inputs = inputs_of(self._space, observations)
+        values = np.where(legal, self._fit.predict(inputs), -np.inf)
+        before = np.where(legal, values - values.max(axis=0), 0)
+        targets = (1 - _INERTIA) * advantages + _INERTIA * before
+        passes = max(2, _PASSES * min(1, _USUAL_BATCH / inputs.shape[1]) ** 0.4)
+        self._fit.update(inputs, targets, legal * closeness(values), passes, _RATE * pace)
+
+    def frozen(self) -> Policy:
+        return replace(self.policy, network=replace(self.policy.network, weights=self.policy.network.weights.copy()))
+
+    def load(self, policy: Policy) -> None:
+        assert isinstance(policy, NetworkPolicy)
+        self.policy.network.weights[:] = policy.network.weights
+
+
+def closeness(values: np.ndarray) -> np.ndarray:
+    """A weight for each action that falls with its distance from the best, and for the best, from the second.
+
+    It depends on the observation alone, so it moves the network's effort without biasing what it estimates.
+
+    >>> closeness(np.array([[0.0], [-1.0], [-3.0]])).ravel().round(2)
+    array([0.43, 0.43, 0.2 ])
+    """
+    gaps = values.max(axis=0) - values
+    margins = np.where(gaps > 0, gaps, np.inf).min(axis=0)
+    decided = margins[margins < np.inf]
+    if not len(decided):
+        return np.ones_like(values)
+    usual = 0.75 * np.partition(decided, len(decided) // 2)[len(decided) // 2]
+    return usual / (usual + np.maximum(gaps, np.where(margins < np.inf, margins, 0)))
+
+
+Values = TableValues | NetworkValues
