@@ -46,7 +46,7 @@ _EXPORTS = {
 _HOMES = {name: f"semnet.{module}" for module, names in _EXPORTS.items() for name in names.split()}
 _MODULES = {"games": "semnet.games", "memory": "semnet.model.memory", "solvers": "semnet.solvers"}
 
-__all__ = [*_HOMES, "memory"]  # noqa: PLE0604
+__all__ = [*_HOMES, "memory"]
 
 
 def __getattr__(name: str) -> Any:

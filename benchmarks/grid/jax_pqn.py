@@ -47,6 +47,16 @@ class Run(NamedTuple):
 # TUNED touches 99% soonest but falls back below it; STEADY takes a little longer and stays there.
 TUNED = Settings()
 STEADY = Settings(environments=64, minibatches=4, final_learning_rate=0.003, reward_floor=-1.0)
+# PLAIN has usual settings and leaves the rewards as they are: a first attempt, before any search.
+PLAIN = Settings(
+    environments=128,
+    minibatches=4,
+    learning_rate=0.01,
+    final_learning_rate=0.01,
+    trace=0.65,
+    exploration_updates=50,
+    reward_floor=-jnp.inf,
+)
 
 
 def scaled(observations: jax.Array) -> jax.Array:

@@ -19,7 +19,7 @@ def has_wide_registers() -> bool:
 
 
 class Writer(ir.IRBuilder):
-    """Writes the one function of a new module, on vectors of `lanes` scalars. Offsets are ints or values, counted in scalars."""
+    """Writes the one function of a new module, on vectors of `lanes` scalars. Offsets count scalars."""
 
     def __init__(self, lanes: int, *arguments: ir.Type) -> None:
         self.lanes = lanes

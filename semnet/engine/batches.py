@@ -9,7 +9,7 @@ import numpy as np
 from semnet.compiler.kernel import padded
 from semnet.engine.stage import STAGE, Layout, Program
 
-_STATE_BYTES = 2**22
+_STATE_BYTES = 2**19
 _STAGES_AT_ONCE = 2**22
 """About how many stages one call plays, so that Ctrl-C is soon answered."""
 _FEWEST_BATCHES = 8

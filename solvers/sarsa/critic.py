@@ -8,7 +8,7 @@ from semnet.engine.stage import STAGE, Layout
 from semnet.model.spaces import Product
 from semnet.solvers.sarsa.fitting import Fit, inputs_of
 
-_RATE, _PASSES = 0.025, 3
+_RATE, _PASSES = 0.025, 5
 
 
 class Critic:

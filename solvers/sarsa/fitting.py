@@ -23,6 +23,11 @@ def inputs_of(space: Space, codes: np.ndarray) -> np.ndarray:
     return np.array(features(space, list(codes)), dtype=float).reshape(-1, codes.shape[1])
 
 
+def _blank(sizes: tuple[int, ...]) -> Network:
+    layers = [(np.zeros(shape), np.zeros(shape[1])) for shape in itertools.pairwise(sizes)]
+    return Network.of(layers, np.zeros(sizes[0]), np.ones(sizes[0]))
+
+
 class Fit:
     """`network` takes raw inputs and gives outputs of about unit size. Its arrays change in place.
 
@@ -31,17 +36,20 @@ class Fit:
 
     def __init__(self, inputs: int, outputs: int, centred: bool, rng: np.random.Generator) -> None:
         width = 32 if inputs <= 16 else 64 if inputs <= 64 else 128
-        hidden = [
-            (rng.normal(0, a**-0.5, (a, b)), rng.normal(0, 0.25, b))
-            for a, b in itertools.pairwise((inputs, width, width))
-        ]
-        self.network, self._twin = (
-            Network.of([*hidden, (np.zeros((width, count)), np.zeros(count))], np.zeros(inputs), np.ones(inputs))
-            for count in (outputs, widened(outputs))
-        )
+        self.network, self._twin = (_blank((inputs, width, width, count)) for count in (outputs, widened(outputs)))
         self._forward = Forward(self.network)
-        self._regression = Regression(self._twin.sizes, outputs, centred, self._twin.weights)
-        self._centred, self._whiten = centred, np.eye(inputs)
+        self._centred, self._whiten, self._rng = centred, np.eye(inputs), rng
+        self.forget()
+
+    def forget(self) -> None:
+        """Start from random hidden layers, and outputs of 0."""
+        self.network.weights[:] = self._twin.weights[:] = 0
+        for matrix, bias in self._twin.layers[:-1]:
+            matrix[:], bias[:] = (
+                self._rng.normal(0, len(matrix) ** -0.5, matrix.shape),
+                self._rng.normal(0, 0.25, len(bias)),
+            )
+        self._regression = Regression(self._twin.sizes, self.network.sizes[-1], self._centred, self._twin.weights)
         self._centre = self._size = 0.0
 
     def calibrate(self, inputs: np.ndarray) -> None:

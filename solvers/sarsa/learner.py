@@ -13,6 +13,7 @@ from semnet.solvers.sarsa.rollouts import Exploration, Rollouts, Visits
 from semnet.solvers.sarsa.values import NetworkValues, TableValues, Values, suits_a_table
 from semnet.solving.method import Task
 
+_RESTING = 0.3
 _CALIBRATION_VISITS, _OFF_PATH_VISITS = 1024, 20_000
 
 
@@ -42,7 +43,7 @@ class Learner:
             name: TableValues(domain) if suits_a_table(domain) else NetworkValues(domain, self._rng)
             for name, domain in {domain.policy: domain for domain in self._domains}.items()
         }
-        live = {domain.decision: self.values[domain.policy].policy.on(domain) for domain in self._domains}
+        live: Profile = {domain.decision: self.values[domain.policy].policy.on(domain) for domain in self._domains}
         self.rollouts = Rollouts(task, live, self._rng)
         visits = self.rollouts.explore(_CALIBRATION_VISITS, Exploration(1.0, tremble, 1.0))
         for name, values in self.values.items():
@@ -54,6 +55,11 @@ class Learner:
         """Of an array for each decision, those that use a policy, with their columns interleaved."""
         mine = [array for array, domain in zip(arrays, self._domains, strict=True) if domain.policy == policy]
         return np.stack(mine, axis=2).reshape(len(mine[0]), len(mine) * mine[0].shape[1]) if mine[1:] else mine[0]
+
+    def forget(self) -> None:
+        self._critic = None
+        for values in self.values.values():
+            values.forget()
 
     def frozen(self) -> Profile:
         """A copy of the greedy policies."""
@@ -96,6 +102,9 @@ class Learner:
             self._critic.learn(visits[0].states, greedy[0] + effort.later * (random - greedy[0]), effort.pace)
         advantages = [table - own for table, own in zip(returns, greedy, strict=True)]
         for name, values in self.values.items():
+            # Policies that always answer each other at the same moment can swap places for ever.
+            if len(self.values) > 1 and not effort.later and self._rng.random() < _RESTING:
+                continue
             parts = ([each.observations for each in visits], advantages, [each.legal for each in visits])
             observations, advantage, legal = (self._pooled(name, part) for part in parts)
             values.learn(observations, advantage * legal, legal, effort.pace)

@@ -15,7 +15,7 @@ _NETWORK_VISITS, _TABLE_VISITS, _VISITS_GROWTH = 400, 2000, 1.4
 _STEPS, _STEPS_GROWTH = 4, 1.3
 _SIGHT, _SIGHT_GROWTH = 32, 1.5
 _SLOWING, _CALMING, _LEAST_PACE = 0.88, 0.7, 0.02
-_ROAMING = (0.4, 0.9, 0.9, 0.1)
+_ROAMING = (0.3, 0.9, 0.9, 0.1)
 """By the number of quiet rounds: first look far afield for something better, and then polish."""
 _WARM_UP = (1.0, 0.6, 0.2)
 _MAX_NUMBERS = 2**23
@@ -47,7 +47,7 @@ class Schedule:
         sees_all = steps == game.horizon or self.sight >= game.horizon
         discount = game.discount if sees_all else min(game.discount, 1 - 1 / self.sight)
         tabular = all(isinstance(each, TableValues) for each in values) and not rollouts.program.interpreted
-        visits = max(_TABLE_VISITS if tabular else _NETWORK_VISITS, 2 * max(each.rows_seen for each in values))
+        visits: float = max(_TABLE_VISITS if tabular else _NETWORK_VISITS, 2 * max(each.rows_seen for each in values))
         visits = max(visits * max(1, _STEPS / steps), 2 * rollouts.length) * _VISITS_GROWTH**self.round
         actions = max(each.policy.domain.actions.size for each in values)
         visits = min(visits, max(64, _MAX_NUMBERS / (actions * rollouts.carried)))

@@ -20,6 +20,8 @@ from semnet.solving.method import Point, Quality, Response, Task
 MAX_STAGES, MAX_INTERPRETED_STAGES = 500_000_000, 5_000_000
 _PATIENCE = 3
 """The quiet rounds that end training. It is twice that while nothing has been found."""
+_SECOND_OPINION = 0.2
+"""The stages given to a fresh start, as a share of those played before it."""
 _FEWEST_EPISODES = 32
 _DOUBLINGS = 6
 
@@ -46,14 +48,30 @@ class Training:
         self._value, self._error, self._resolution = -math.inf, 0.0, 0.0
 
     def run(self) -> Response:
+        while self._converges():
+            if not self._fresh_start_wins():
+                return self._response("learned")
+        return self._response("not converged")
+
+    def _converges(self) -> bool:
+        """Train until the rounds are quiet, or the budget is spent."""
         schedule = self._schedule
-        while True:
+        while self._rollouts.stages < self._budget or not self._best:
             far_sighted = schedule.effort().discount == self._task.game.discount
             self._judge(*self._round())
             if far_sighted and schedule.quiet >= _PATIENCE * (2 if schedule.lost else 1):
-                return self._response("learned")
-            if self._rollouts.stages >= self._budget:
-                return self._response("not converged")
+                return True
+        return False
+
+    def _fresh_start_wins(self) -> bool:
+        """Whether learning briefly from scratch finds a better policy, which shows that the best was a dead end."""
+        self._learner.forget()
+        self._schedule = Schedule(self._task.game, self._learner, self._schedule.exploration)
+        limit = min(self._budget, (1 + _SECOND_OPINION) * self._rollouts.stages)
+        while self._rollouts.stages < limit:
+            if self._judge(*self._round(), trying=True):
+                return True
+        return False
 
     def _episodes(self, stages: float) -> int:
         return max(_FEWEST_EPISODES, int(stages / self._rollouts.length))
@@ -75,8 +93,11 @@ class Training:
                 break
         return best, rollouts.stages - before
 
-    def _judge(self, candidate: Profile, stages: int) -> None:
-        """Compare a round's policy with the best so far, on new episodes that they share, until the answer is clear."""
+    def _judge(self, candidate: Profile, stages: int, *, trying: bool = False) -> bool:
+        """Whether a round's policy is clearly better than the best so far. The better of the two is kept.
+
+        Both play the same new episodes, and more of them until the answer is clear.
+        """
         current, scores = self._learner.frozen(), np.zeros((2, 0))
         for _ in range(_DOUBLINGS):
             first = self._rollouts.fresh(count := max(self._episodes(0.04 * stages), scores.shape[1]))
@@ -94,10 +115,11 @@ class Training:
         worth = self._tolerance * max(found, 0.05 * (self._value - self._random))
         self._resolution = max(worth, 0.005 * self._error * math.sqrt(scores.shape[1]), 1e-12 * abs(self._value))
         self._schedule.advance(
-            improving=first_round or gain + error > self._resolution,
-            unsteady=gain < -10 * self._resolution - 3 * error,
+            improving=first_round or trying or gain + error > self._resolution,
+            unsteady=not trying and gain < -10 * self._resolution - 3 * error,
             lost=found <= 10 * self._resolution + 3 * self._start.stderr,
         )
+        return gain - 2 * error > self._resolution
 
     def _scores(self, profile: Profile, first: int, episodes: int) -> np.ndarray:
         self._learner.load(profile)

@@ -19,7 +19,7 @@ _TIE = 1e-9
 _FORGETTING = 0.4
 """The share of a table's evidence that a new batch displaces at first."""
 _RATE, _PASSES, _USUAL_BATCH = 0.02, 12, 400
-_INERTIA = 0.5
+_INERTIA = 0.6
 """The share of a network's old values in its targets. Without it, one bad step makes it forget a good policy."""
 
 
@@ -45,6 +45,10 @@ class TableValues:
         self.policy = TablePolicy(domain, np.full(shape, 1 / shape[1]))
         self._sums, self._counts = np.zeros(shape), np.zeros(shape)
         self.rows_seen = 0
+
+    def forget(self) -> None:
+        self._sums[:] = self._counts[:] = 0
+        self.policy.table[:] = 1 / self.policy.table.shape[1]
 
     def rows(self, observations: np.ndarray) -> np.ndarray:
         rank = self.policy.domain.observations.rank(list(observations))
@@ -88,6 +92,9 @@ class NetworkValues:
         inputs = len(inputs_of(self._space, np.zeros((len(self._space.slots), 1))))
         self._fit = Fit(inputs, int(domain.actions.size), True, rng)
         self.policy = NetworkPolicy(domain, self._fit.network)
+
+    def forget(self) -> None:
+        self._fit.forget()
 
     def calibrate(self, observations: np.ndarray) -> None:
         self._fit.calibrate(inputs_of(self._space, observations))

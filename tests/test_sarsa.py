@@ -1,0 +1,175 @@
+"""The default learner, on games whose best values are known."""
+
+import learning_games
+import numpy as np
+import pytest
+
+import semnet as sn
+from semnet.compiler.regression import BATCH, Forward, Regression
+from semnet.games import grid
+from semnet.policies import Network, NetworkPolicy, TablePolicy
+from semnet.solvers import LevelK, Sarsa
+from semnet.solving.method import Task
+
+
+def respond(game, player="me", seed=0, threads=2, **settings):
+    return Sarsa(**settings).respond(Task(game, player, game.level0(), seed, threads))
+
+
+def value(game, profile, player="me"):
+    return sn.evaluate(game, profile, episodes=max(2000, 2_000_000 // game.horizon))[player].value
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("lock", TablePolicy),
+        ("tiger", TablePolicy),
+        ("matching", TablePolicy),
+        ("selling", NetworkPolicy),
+        ("saving", NetworkPolicy),
+        ("pole", NetworkPolicy),
+        ("detection", NetworkPolicy),
+        ("regulator", NetworkPolicy),
+    ],
+)
+def test_it_reaches_the_known_optimum(name, kind):
+    game, best = getattr(learning_games, name)()
+    response, start = respond(game), value(game, None)
+    assert response.quality == "learned"
+    assert all(isinstance(policy, kind) for policy in response.policies.values())
+    assert (value(game, response.policies) - start) / (best - start) > 0.97
+
+
+def test_it_finds_a_goal_that_random_play_never_reaches():
+    game, _ = learning_games.hill()
+    assert value(game, None) == -200
+    assert value(game, respond(game, max_stages=2e7).policies) > -110
+
+
+def test_it_keeps_to_legal_actions():
+    game, best = learning_games.inventory(horizon=6, room=8)
+    policies, start = respond(game).policies, value(game, None)
+    assert (value(game, policies) - start) / (best - start) > 0.97
+    assert policies["order"].probabilities(prev_stock=8, stage=3)[0] == 1
+
+
+@pytest.mark.parametrize(("unit", "discount"), [(1e-6, 1.0), (1e9, 1.0), (1.0, 0.7)])
+def test_units_and_discounting_need_no_setting(unit, discount):
+    game, best = learning_games.selling(unit=unit, discount=discount)
+    assert value(game, respond(game).policies) == pytest.approx(best, rel=0.005)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_both_players_of_the_grid_game_reach_99_percent(seed):
+    game = grid.game()
+    solution = sn.solve(game, LevelK(1, method=Sarsa()), seed=seed)
+    for player, start, best in [("defender", -96.4836, -8.8691), ("attacker", 13.5838, 50.0)]:
+        assert (value(game, solution.profile(**{player: 1}), player) - start) / (best - start) >= 0.99
+
+
+def test_the_grid_game_shows_the_three_behaviours_of_the_paper():
+    game = grid.game()
+    solution = sn.solve(game, LevelK(1, method=Sarsa()))
+    naive, defended, attacked = (
+        sn.simulate(game, solution.profile(defender=d, attacker=a), episodes=50) for d, a in [(0, 0), (1, 0), (0, 1)]
+    )
+    assert (naive["V2"].min(axis=1) < 0.93).all()
+    assert (defended["V1"] > 1).all()
+    assert not defended["damage"].any()
+    assert (np.diff(attacked["m"]) != 0).mean() > 0.95
+    assert (abs(attacked["V2"] - 1) > 0.05).mean() == pytest.approx(0.5, abs=0.01)
+
+
+def test_the_answer_does_not_depend_on_threads():
+    game, _ = learning_games.detection(3)
+    one, two = (respond(game, threads=threads).policies["guess"].network.weights for threads in (1, 2))
+    assert np.array_equal(one, two)
+
+
+def entry_game():
+    net = sn.Net("entry")
+    net.decision("enter", player="rival", actions=sn.Finite(False, True))
+    net.level0("enter")(lambda: False)
+    net.decision("answer", player="me", actions=sn.Finite("fight", "share", "share too"), observes=["enter"])
+    net.reward("me", name="profit")(lambda enter, answer: (answer != "fight") if enter else 2 + (answer == "fight"))
+    net.reward("rival", name="takings")(lambda enter: float(enter))
+    return net.iterate(1)
+
+
+def test_it_answers_off_the_believed_path_and_shares_ties():
+    policy = respond(entry_game()).policies["answer"]
+    assert policy.probabilities(enter=False) == {"fight": 1, "share": 0, "share too": 0}
+    assert policy.probabilities(enter=True) == {"fight": 0, "share": 0.5, "share too": 0.5}
+    assert (policy.is_off_path(enter=False), policy.is_off_path(enter=True)) == (False, True)
+
+
+def test_decisions_that_share_a_policy_learn_one():
+    net = sn.Net("twins")
+    for name in ("a", "b"):
+        net.chance(sn.Real(), name=f"cue_{name}")(lambda: sn.Normal(0, 1))
+        net.decision(name, player="me", actions=sn.Finite(0, 1), observes=[f"cue_{name}"], policy="rule")
+    net.reward("me", name="pay")(lambda a, b, cue_a, cue_b: a * (cue_a - 1) + b * (cue_b + 1))
+    policies = respond(net.iterate(1)).policies
+    assert policies["a"].network is policies["b"].network
+    assert [policies["b"].mean(cue_b=cue) for cue in (-0.3, 0.3)] == [0, 1]
+
+
+def test_it_keeps_a_starting_policy_that_it_cannot_match():
+    net = sn.Net("parity")
+    net.chance(sn.Real(), name="x")(lambda: sn.Uniform(0, 1000))
+    net.decision("guess", player="me", actions=sn.Finite(0, 1), observes=["x"])
+    net.level0("guess")(lambda x: int(x) % 2)
+    net.reward("me", name="pay")(lambda x, guess: guess == int(x) % 2)
+    game = net.iterate(1)
+    assert value(game, respond(game, max_stages=1e6).policies) == 1
+
+
+def test_a_spent_budget_is_reported():
+    response = respond(grid.game(), "defender", max_stages=1000)
+    assert (response.quality, len(response.curve)) == ("not converged", 1)
+
+
+def test_it_learns_through_the_interpreter():
+    net = sn.Net("words")
+    net.chance(sn.Real(0, 1), name="x")(lambda: sn.Uniform(0, 1))
+    net.decision("guess", player="me", actions=sn.Finite("0", "1"), observes=["x"])
+    net.reward("me", name="pay")(lambda x, guess: f"{x:.0f}" == guess)
+    game = net.iterate(1)
+    assert sn.evaluate(game, respond(game, max_stages=1e5).policies, episodes=5000)["me"].value > 0.98
+
+
+def test_bad_settings_and_continuous_actions_are_refused():
+    with pytest.raises(sn.SolverError, match="epsilon must be a number from 0 to 1"):
+        Sarsa(epsilon=2)
+    net = sn.Net("wide")
+    net.decision("amount", player="me", actions=sn.Integer(0, 10**6))
+    net.reward("me", name="pay")(lambda amount: amount)
+    with pytest.raises(sn.SolverError, match="at most 1,024 actions"):
+        sn.solve(net.iterate(1), LevelK(1, method=Sarsa()))
+
+
+@pytest.mark.parametrize("centred", [False, True])
+def test_the_compiled_training_step_matches_torch(centred):
+    torch = pytest.importorskip("torch")
+    rng, sizes, outputs = np.random.default_rng(0), (5, 32, 16, 32), 19
+    layers = [(rng.normal(0, 0.3, sizes[k : k + 2]), rng.normal(0, 0.3, sizes[k + 1])) for k in range(3)]
+    network = Network.of(layers, np.zeros(5), np.ones(5))
+    x, y, w = (rng.random((2 * BATCH, width), dtype=np.float32) for width in (5, 32, 32))
+    w[:, outputs:] = 0
+    parts = [torch.tensor(part, requires_grad=True) for layer in network.layers for part in layer]
+    adam = torch.optim.Adam(parts, lr=0.01, betas=(0.9, 0.99))
+    for step, start in enumerate((0, 7, BATCH), start=1):
+        adam.param_groups[0]["eps"] = 1e-6 / (1 - 0.99**step) ** 0.5  # Ours is added before the bias correction.
+        signal, target, weight = (torch.from_numpy(array[start : start + BATCH]) for array in (x, y, w))
+        for depth in range(3):
+            signal = (signal.relu() if depth else signal) @ parts[2 * depth] + parts[2 * depth + 1]
+        error = signal - target
+        error = error - centred * (weight * error).sum(1, keepdim=True) / weight.sum(1, keepdim=True)
+        adam.zero_grad()
+        (weight * error**2 / 2).sum().backward()
+        adam.step()
+    Regression(sizes, outputs, centred, network.weights).run(x, y, w, np.array([0, 7, BATCH]), np.full(3, 0.01))
+    expected = np.concatenate([part.detach().numpy().ravel() for part in parts])
+    assert network.weights == pytest.approx(expected, abs=2e-5)
+    np.testing.assert_allclose(Forward(network)(x.T).T, network(x), atol=1e-4)
