@@ -28,7 +28,7 @@ class Task:
 
     `believed` has a policy for every decision. An opponent's may be a `Mixture`, and the player's own are only a
     starting point. `watch` is called with each new point of the curve and the best policies so far; it may raise
-    to abandon the task. The answer must not depend on `threads`.
+    to abandon the task. The answer must not depend on `threads`. With a `precision`, the response is the logit one.
     """
 
     game: Game
@@ -37,15 +37,20 @@ class Task:
     seed: int = 0
     threads: int = 1
     watch: Callable[[Point, Profile], None] = lambda point, policies: None
+    precision: float | None = None
 
 
 @dataclass(frozen=True)
 class Response:
-    """A policy for each of the player's decisions, and how far it can be trusted."""
+    """A policy for each of the player's decisions, and how far it can be trusted.
+
+    No response that the player could make is worth more than `upper_bound`, if there is one.
+    """
 
     policies: Profile
     quality: Quality
     curve: tuple[Point, ...] = ()
+    upper_bound: float | None = None
 
 
 @dataclass(frozen=True)
