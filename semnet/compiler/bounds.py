@@ -44,7 +44,7 @@ class Bounds:
 
 def _interval(op: Op, *args: Interval | None) -> Interval | None:
     name = op.name
-    if name == "to_real" and op.args[0].name == "shift":
+    if name == "bits_to_real" and op.args[0].name == "shift":
         return 0.0, 2.0 ** (64 - op.args[0].data)
     if None in args or op.type not in ("real", "flag"):
         return None

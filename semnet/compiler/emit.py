@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import struct
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +17,10 @@ _BINARY = {
     "word": {"add": "add", "mul": "mul", "and": "and_", "or": "or_", "xor": "xor"},
     "flag": {"and": "and_", "or": "or_"},
 }
+
+
+def _bits_of(number: float) -> int:
+    return int.from_bytes(struct.pack("<d", number), "little")
 
 
 class Line(NamedTuple):
@@ -122,8 +127,13 @@ class _Kernel:
                 return w.lshr(args[0], w.filled(INT, line.data))
             case "to_word":
                 return w.fptosi(args[0], w.vector(INT))
+            case "count_to_word":
+                return self._word(*args)
             case "to_real":
                 return w.sitofp(args[0], w.vector(DOUBLE))
+            case "bits_to_real":  # Of at most 52 bits.
+                biased = w.or_(args[0], w.filled(INT, _bits_of(2.0**52)))
+                return w.fsub(w.bitcast(biased, w.vector(DOUBLE)), w.filled(DOUBLE, 2.0**52))
             case "input":
                 return w.spread(self.key)
             case "array":
@@ -134,6 +144,11 @@ class _Kernel:
                 return getattr(self, f"_{name}")(line.data, *args)
         return w.intrinsic(name, *args)
 
+    def _word(self, whole: Value) -> Value:
+        """A whole number within 2**51 of zero as a word. Only AVX-512 has a vector instruction for this."""
+        w, bias = self.w, 1.5 * 2.0**52
+        return w.sub(w.bitcast(w.fadd(whole, w.filled(DOUBLE, bias)), w.vector(INT)), w.filled(INT, _bits_of(bias)))
+
     def _bits(self, flags: Value) -> Value:
         return self.w.zext(self.w.bitcast(flags, ir.IntType(self.w.lanes)), INT)
 
@@ -142,7 +157,7 @@ class _Kernel:
 
     def _gather(self, slot: int, index: Value) -> Value:
         w = self.w
-        offsets = w.shl(w.fptosi(index, w.vector(INT)), w.filled(INT, 3))
+        offsets = w.shl(self._word(index), w.filled(INT, 3))
         places = w.inttoptr(w.add(w.spread(w.read(self.pool, INT, slot)), offsets), w.vector(POINTER))
         args = (places, INT32(8), w.filled(BIT, 1), w.vector(DOUBLE)(None))
         return w.external(f"llvm.masked.gather.v{w.lanes}f64.v{w.lanes}p0", w.vector(DOUBLE), *args)

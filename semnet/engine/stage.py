@@ -147,7 +147,7 @@ class Step:
         return bool(self.layout.stops) or not self.in_step
 
     def _position(self, stage: Op) -> Op:
-        words = (op.apply("to_word", "word") for op in (self.episode, stage))
+        words = (op.apply("count_to_word", "word") for op in (self.episode, stage))
         return streams.position(self.graph.input("key", "word"), *words)
 
     def uniform(self, *purpose: str) -> Op:

@@ -47,10 +47,10 @@ class Run:
         workers = min(self.threads, len(requests))
         if workers <= 1:
             return [self._respond(request, self.threads, stop) for request in requests]
-        share, spare = divmod(self.threads, workers)
+        share = 2 * self.threads // workers  # Twice the fair share, so that a slow response takes up idle cores.
         pool = ThreadPoolExecutor(workers, thread_name_prefix="semnet-response")
         try:
-            futures = [pool.submit(self._respond, r, share + (k < spare), stop) for k, r in enumerate(requests)]
+            futures = [pool.submit(self._respond, request, share, stop) for request in requests]
             for future in as_completed(futures):
                 future.result()
             return [future.result() for future in futures]

@@ -37,6 +37,7 @@ class Rung:
     reason: str = ""
     curve: tuple[Point, ...] = ()
     shared_from: str | None = None
+    upper_bound: float | None = None
 
 
 Rungs = Mapping[tuple[str, int], Rung]

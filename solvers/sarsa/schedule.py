@@ -63,9 +63,12 @@ class Schedule:
             yield replace(effort, exploration=exploration, later=epsilon**3)
         yield from [effort] * (_UPDATES - len(warm_up))
 
-    def advance(self, *, improving: bool, unsteady: bool, lost: bool) -> None:
-        """A round that ended far below the best policy is only half as sure a sign that there is no better."""
-        self.quiet = 0 if improving else self.quiet + (0.5 if unsteady else 1)
+    def advance(self, *, improving: bool, unsteady: bool, lost: bool, price: float) -> None:
+        """A round that ended far below the best policy is only half as sure a sign that there is no better.
+
+        A learner that is lost already waits twice as long. A round whose `price` is above 1 counts as that many.
+        """
+        self.quiet = 0 if improving else self.quiet + price * (0.5 if unsteady and not lost else 1)
         self.pace = max(_LEAST_PACE, self.pace * _SLOWING * (_CALMING if unsteady else 1))
         self.sight *= _SIGHT_GROWTH ** (1 + int(self.quiet))
         self.round, self.lost = self.round + 1, lost

@@ -22,6 +22,10 @@ _PATIENCE = 3
 """The quiet rounds that end training. It is twice that while nothing has been found."""
 _SECOND_OPINION = 0.2
 """The stages given to a fresh start, as a share of those played before it."""
+_CHEAP_ROUND = 4_000_000
+"""A round of more stages must bring more to be worth another, by the square root of the ratio."""
+_CATCHING_UP = 0.25
+"""While the starting policy is still the better, a round must close this share of the gap to be worth another."""
 _FEWEST_EPISODES = 32
 _DOUBLINGS = 6
 
@@ -112,12 +116,15 @@ class Training:
         self._best = candidate if wins else self._best
         self._value, self._error = _estimate(scores[0 if wins else 1])
         found = self._value - max(self._start.value, self._random)
-        worth = self._tolerance * max(found, 0.05 * (self._value - self._random))
+        price = math.sqrt(max(1, stages / _CHEAP_ROUND))
+        worth = price * self._tolerance * max(found, min(0.05 * price**2, 1) * (self._value - self._random))
         self._resolution = max(worth, 0.005 * self._error * math.sqrt(scores.shape[1]), 1e-12 * abs(self._value))
+        behind = self._start.value - self._value - 2 * self._start.stderr
         self._schedule.advance(
-            improving=first_round or trying or gain + error > self._resolution,
+            improving=first_round or trying or gain + error > max(self._resolution, _CATCHING_UP * behind),
             unsteady=not trying and gain < -10 * self._resolution - 3 * error,
-            lost=found <= 10 * self._resolution + 3 * self._start.stderr,
+            lost=price < 2 and found <= 10 * self._resolution + 3 * self._start.stderr,
+            price=price,
         )
         return gain - 2 * error > self._resolution
 
