@@ -6,12 +6,18 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from semnet.solvers.cognitive_hierarchy import CognitiveHierarchy as CognitiveHierarchy
     from semnet.solvers.level_k import LevelK as LevelK
     from semnet.solvers.paper_sarsa import PaperSarsa as PaperSarsa
     from semnet.solvers.sarsa import Sarsa as Sarsa
 
 # Names load on first use, so that one solver does not pay for the imports of the others.
-_HOMES = {"LevelK": "level_k", "PaperSarsa": "paper_sarsa", "Sarsa": "sarsa"}
+_HOMES = {
+    "CognitiveHierarchy": "cognitive_hierarchy",
+    "LevelK": "level_k",
+    "PaperSarsa": "paper_sarsa",
+    "Sarsa": "sarsa",
+}
 
 __all__ = list(_HOMES)
 

@@ -91,6 +91,8 @@ class PaperSarsa(Method):
     def respond(self, task: Task) -> Response:
         if (assessment := self.assess(task.game, task.player)).cost is None:
             raise SolverError(assessment.reason)
+        if task.precision is not None:
+            raise SolverError("the paper's learner is greedy, and has no logit response. With precision=, use Sarsa.")
         from semnet.solvers.q_function import QFunction
 
         started, game = time.perf_counter(), task.game

@@ -2,12 +2,14 @@
 
 from semnet.policies.base import Policy, Profile
 from semnet.policies.declared import FunctionPolicy, UniformPolicy, as_profile, level0_policy
+from semnet.policies.logit import LogitNetworkPolicy
 from semnet.policies.mixtures import Mixture, Trembling
 from semnet.policies.network import Network, NetworkPolicy
 from semnet.policies.table import TablePolicy
 
 __all__ = [
     "FunctionPolicy",
+    "LogitNetworkPolicy",
     "Mixture",
     "Network",
     "NetworkPolicy",

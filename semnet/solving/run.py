@@ -7,7 +7,7 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from semnet.errors import SolverError, listing
 from semnet.model.game import Game
@@ -25,6 +25,18 @@ class Request(NamedTuple):
     level: int
     believed: Profile
     method: Method
+    precision: float | None = None
+
+
+class _LogitTask(Task):
+    """Notes whether its precision was read, so that a method which knows none cannot pass off a greedy response."""
+
+    heeded = False
+
+    def __getattribute__(self, name: str) -> Any:
+        if name == "precision":
+            object.__setattr__(self, "heeded", True)
+        return super().__getattribute__(name)
 
 
 class _Abandoned(BaseException):
@@ -59,7 +71,7 @@ class Run:
             pool.shutdown(cancel_futures=True)
 
     def _respond(self, request: Request, threads: int, stop: threading.Event) -> Response:
-        game, player, level, believed, method = request
+        game, player, level, believed, method, precision = request
 
         def watch(point: Point, policies: Profile) -> None:
             if stop.is_set():
@@ -68,10 +80,13 @@ class Run:
 
         seed = run_key(self.seed, "response", player, level) >> 1
         where = f"Level {level} of {player!r}, by {method.name!r}"
+        task = (Task if precision is None else _LogitTask)(game, player, believed, seed, threads, watch, precision)
         try:
-            response = method.respond(Task(game, player, believed, seed, threads, watch))
+            response = method.respond(task)
         except SolverError as error:
             raise SolverError(f"{where}: {error}") from error
+        if isinstance(task, _LogitTask) and not task.heeded:
+            raise SolverError(f"{where}: the method has no logit response. Drop precision=, or choose another method.")
         if missing := [node.name for node in game.decisions_of(player) if node.name not in response.policies]:
             raise SolverError(f"{where}: the method returned no policy for {listing(missing)}.")
         return response

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from semnet.errors import ModelError, listing, unknown
 from semnet.model.game import Game
 from semnet.policies import Policy, Profile, Trembling
+from semnet.solving.repetition import Repetition, repetition
 from semnet.solving.rung import Rung, Rungs, Shares, only, playing
 from semnet.solving.tables import Table, as_html, as_text, with_error
 
@@ -37,6 +38,8 @@ class Solution:
     """For a solve with a checkpoint, the digest of the settings that a solve must have to resume from this."""
     evaluated: dict[Match, dict[str, Value]] = field(default_factory=dict)
     threads: int | None = None
+    shares: Shares | None = None
+    """The share of each level in the population, where the concept predicts one."""
 
     @cached_property
     def players(self) -> tuple[str, ...]:
@@ -79,6 +82,43 @@ class Solution:
         """What every player earns when these levels meet. The arguments are those of `profile`."""
         return dict(self._evaluate({rung.player: only(rung.level) for rung in self.lineup(others, levels)}))
 
+    def population(self) -> Profile:
+        """The predicted play: each player draws its level once per episode, by `shares`.
+
+        >>> import semnet as sn
+        >>> from semnet.games import money_request
+        >>> from semnet.solvers import CognitiveHierarchy
+        >>> solution = sn.solve(money_request.game(), CognitiveHierarchy(1.5, level=1))
+        >>> solution.population()["request1"].probabilities()[19]
+        0.6
+        """
+        return playing(self.rungs, self._drawn())
+
+    def population_values(self) -> dict[str, Value]:
+        """What every player earns under `population()`."""
+        return dict(self._evaluate(self._drawn()))
+
+    def _drawn(self) -> dict[str, Shares]:
+        if self.shares is None:
+            raise ModelError("This solution has no shares of levels, as CognitiveHierarchy gives. Use profile().")
+        return dict.fromkeys(self.players, self.shares)
+
+    @cached_property
+    def repetition(self) -> Repetition | None:
+        """The level from which everyone's policies repeat, and the period. None if the highest level is new."""
+        return repetition(self.game, self.rungs, self.seed)
+
+    @property
+    def converged(self) -> bool:
+        """Whether the highest level plays as the one below does."""
+        return self.repetition is not None and self.repetition.period == 1
+
+    @property
+    def cycle(self) -> tuple[int, ...] | None:
+        """The levels of the first turn of a cycle, if the ladder has come round to an earlier level."""
+        start, period = self.repetition or (0, 0)
+        return tuple(range(start, start + period)) if period > 1 else None
+
     @property
     def levels(self) -> list[dict[str, Any]]:
         """A record for each level of each player, with its value against the opponents that it believes in."""
@@ -86,7 +126,8 @@ class Solution:
         for rung in (self.rungs[player, level] for level in range(self.depth + 1) for player in self.players):
             value = self._evaluate({**rung.believes, rung.player: only(rung.level)})[rung.player]
             origin = {"quality": rung.quality, "method": rung.method, "reason": rung.reason}
-            records.append({"player": rung.player, "level": rung.level, **_record(value), **origin})
+            bound = {"upper_bound": rung.upper_bound}
+            records.append({"player": rung.player, "level": rung.level, **_record(value), **origin, **bound})
         return records
 
     @property
@@ -129,7 +170,8 @@ class Solution:
 
     def _report(self) -> tuple[str, list[Table], list[str]]:
         cells: dict[str, dict[int | None, list[str]]] = {}
-        for record in self.table:
+        records = self.table
+        for record in records:
             row = cells.setdefault(record["player"], {}).setdefault(record["level"], [])
             row.append(with_error(record["value"], record["stderr"]))
         tables = []
@@ -139,8 +181,30 @@ class Solution:
             header = [f"v {against} {level}" for level in range(self.depth + 1)] if rivals else ["value"]
             body = [["no decisions" if level is None else f"level {level}", *row] for level, row in rows.items()]
             tables.append(Table(player, [["", *header], *body]))
-        heading = f"{self.game.name}: {self.concept}, seed {self.seed}. Expected total reward ± standard error."
-        return heading, tables, self._notes()
+        if self.shares is not None:
+            earned = self.population_values()
+            predicted = [[player, with_error(earned[player].value, earned[player].stderr)] for player in cells]
+            shares = [[f"level {level}", f"{share:.4g}"] for level, share in enumerate(self.shares)]
+            tables += [Table("population", [["", "share"], *shares]), Table("predicted", [["", "value"], *predicted])]
+        what = "" if all(record["status"] == "exact" for record in records) else " ± standard error"
+        heading = f"{self.game.name}: {self.concept}, seed {self.seed}. Expected total reward{what or ', exact'}."
+        return heading, tables, [*self._repeats(), *self._notes(), *self._bounds()]
+
+    def _repeats(self) -> list[str]:
+        if self.repetition is None:
+            return []
+        start, period = self.repetition
+        if period == 1:
+            return [f"The ladder converges: the levels {start} to {self.depth} play alike."]
+        return [f"The ladder cycles with period {period}: level {start + period} plays as level {start} does."]
+
+    def _bounds(self) -> list[str]:
+        """An optimal response is its own bound, which needs no line."""
+        return [
+            f"Level {rung.level} of {rung.player}: no response earns more than {rung.upper_bound:.6g}"
+            for rung in self.rungs.values()
+            if rung.upper_bound is not None and rung.quality != "optimal"
+        ]
 
     def _notes(self) -> list[str]:
         """How the responses came about, with a line for each different way."""

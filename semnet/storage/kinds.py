@@ -10,6 +10,8 @@ import numpy as np
 from semnet.model.domains import Domain
 from semnet.plugins import installed
 from semnet.policies import Mixture, Network, NetworkPolicy, Policy, TablePolicy, Trembling, UniformPolicy
+from semnet.policies.logit import LogitNetworkPolicy
+from semnet.policies.actor import ActorPolicy
 
 
 class PolicyKind(NamedTuple):
@@ -36,12 +38,24 @@ def _network(domain: Domain, sizes: list[int], weights: np.ndarray, shift: np.nd
     return NetworkPolicy(domain, Network(tuple(sizes), weights, shift.astype(float), scale.astype(float)))
 
 
+def _logit_network(domain: Domain, greedy: Policy, precision: float) -> Policy:
+    if not isinstance(greedy, NetworkPolicy):
+        raise ValueError("a logit policy lacks its network")
+    return LogitNetworkPolicy(domain, greedy.network, precision)
+
+
 _BUILT_IN = {
     "uniform": PolicyKind(UniformPolicy, _attributes(), UniformPolicy),
     "table": PolicyKind(TablePolicy, _attributes("table", "off_path"), TablePolicy),
     "network": PolicyKind(
         NetworkPolicy, lambda p: _attributes("sizes", "weights", "shift", "scale")(p.network), _network
     ),
+    "logit network": PolicyKind(
+        LogitNetworkPolicy,
+        lambda p: {"greedy": NetworkPolicy(p.domain, p.network), "precision": p.precision},
+        _logit_network,
+    ),
+    "actor": PolicyKind(ActorPolicy, ActorPolicy.fields, ActorPolicy.restore),
     "trembling": PolicyKind(Trembling, _attributes("policy", "epsilon"), Trembling),
     "mixture": PolicyKind(Mixture, _attributes("weights", "policies"), Mixture),
 }

@@ -100,6 +100,13 @@ class Fit:
         first[:] = self._whiten @ first
         matrix[:], bias[:] = (part[..., : len(bias)] for part in self._twin.layers[-1])
 
+    def export(self, network: Network) -> None:
+        """Set the weights of a network like this one, so that it gives what `predict` does."""
+        network.weights[:] = self.network.weights
+        matrix, bias = network.layers[-1]
+        matrix *= self._size
+        bias[:] = bias * self._size + self._centre
+
     def predict(self, inputs: np.ndarray) -> np.ndarray:
         """The outputs in the targets' units."""
         return self._forward(inputs) * self._size + self._centre

@@ -40,7 +40,9 @@ class Learner:
         self._game, self._rng = task.game, np.random.default_rng(streams.run_key(task.seed, "learner"))
         self._domains = [task.game.domains[node.name] for node in task.game.decisions_of(task.player)]
         self.values: dict[str, Values] = {
-            name: TableValues(domain) if suits_a_table(domain) else NetworkValues(domain, self._rng)
+            name: TableValues(domain, task.precision)
+            if suits_a_table(domain)
+            else NetworkValues(domain, self._rng, task.precision)
             for name, domain in {domain.policy: domain for domain in self._domains}.items()
         }
         live: Profile = {domain.decision: self.values[domain.policy].policy.on(domain) for domain in self._domains}
@@ -56,13 +58,22 @@ class Learner:
         mine = [array for array, domain in zip(arrays, self._domains, strict=True) if domain.policy == policy]
         return np.stack(mine, axis=2).reshape(len(mine[0]), len(mine) * mine[0].shape[1]) if mine[1:] else mine[0]
 
+    @property
+    def roughness(self) -> float:
+        """How many times further than a table's these policies wander from round to round, once they have settled."""
+        return 1 if all(isinstance(values, TableValues) for values in self.values.values()) else 2
+
+    def choices(self, visits: Visits) -> np.ndarray:
+        """The policy's probability of each action at each visit."""
+        return self.values[self._game.domains[visits.decision].policy].choices(visits.observations, visits.legal)
+
     def forget(self) -> None:
         self._critic = None
         for values in self.values.values():
             values.forget()
 
     def frozen(self) -> Profile:
-        """A copy of the greedy policies."""
+        """A copy of the policies."""
         copies = {name: values.frozen() for name, values in self.values.items()}
         return {domain.decision: copies[domain.policy].on(domain) for domain in self._domains}
 
@@ -93,14 +104,11 @@ class Learner:
         elif self._critic is None:
             self._critic = Critic(self.rollouts.layout, self._first_states, self._rng)
         returns = [self._returns(each, effort) for each in visits]
-        greedy = [
-            (self.values[domain.policy].choices(each.observations, each.legal) * table).sum(axis=0)
-            for domain, each, table in zip(self._domains, visits, returns, strict=True)
-        ]
+        followed = [(self.choices(each) * table).sum(axis=0) for each, table in zip(visits, returns, strict=True)]
         if self._critic:
             random = returns[0].sum(axis=0) / visits[0].legal.sum(axis=0)
-            self._critic.learn(visits[0].states, greedy[0] + effort.later * (random - greedy[0]), effort.pace)
-        advantages = [table - own for table, own in zip(returns, greedy, strict=True)]
+            self._critic.learn(visits[0].states, followed[0] + effort.later * (random - followed[0]), effort.pace)
+        advantages = [table - own for table, own in zip(returns, followed, strict=True)]
         for name, values in self.values.items():
             # Policies that always answer each other at the same moment can swap places for ever.
             if len(self.values) > 1 and not effort.later and self._rng.random() < _RESTING:

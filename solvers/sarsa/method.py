@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from semnet.errors import SolverError
 from semnet.model.game import Game
+from semnet.solvers import continuous
 from semnet.solving.method import Assessment, Method, Response, Task
 
 MAX_ACTIONS = 1024
@@ -18,7 +19,8 @@ class Sarsa(Method):
 
     The learner explores with probability `epsilon`, and the others `tremble`, so that it also has an answer where
     the believed play never goes. It stops when three rounds in a row have each added less than `tolerance` of its
-    gain, or else after `max_stages` simulated stages, as `not converged`.
+    gain, or else after `max_stages` simulated stages, as `not converged`. With a precision it learns the logit
+    response, and stops when three rounds in a row have each moved the probabilities by less than twice `tolerance`.
     """
 
     name = "sarsa"
@@ -37,15 +39,21 @@ class Sarsa(Method):
 
     def assess(self, game: Game, player: str) -> Assessment:
         for node in game.decisions_of(player):
-            if node.space.size > MAX_ACTIONS:
+            if node.space.size > MAX_ACTIONS and not continuous.is_learnable(game, node.name):
                 reason = (
                     f"{node.name!r} chooses from {node.space!r}, and the learner tries at most {MAX_ACTIONS:,} actions"
                 )
-                return Assessment(None, reason)
+                return Assessment(None, f"{reason}, or {continuous.MAX_NUMBERS} reals")
+        if not all(node.space.finite for node in game.decisions_of(player)):
+            return Assessment(2.0, "the actions are real or finite, and the game can be simulated")
         return Assessment(1.0, "the actions are finite, and the game can be simulated")
 
     def respond(self, task: Task) -> Response:
         from semnet.solvers.sarsa.rollouts import Exploration
+        from semnet.solvers.sarsa.settling import settle
         from semnet.solvers.sarsa.training import Training
 
-        return Training(task, Exploration(self.epsilon, self.tremble), self.tolerance, self.max_stages).run()
+        if not all(node.space.finite for node in task.game.decisions_of(task.player)):
+            return continuous.respond(self, task)
+        settings = Exploration(self.epsilon, self.tremble), self.tolerance, self.max_stages
+        return Training(task, *settings).run() if task.precision is None else settle(task, *settings)

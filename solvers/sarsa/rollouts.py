@@ -24,6 +24,7 @@ _LEAST_WEIGHT = 0.02
 """Discounted stages are sampled at least this often, relative to the first, so that the policy covers them."""
 _NEGLIGIBLE = 1e-6
 _LONGEST_HABIT = 64
+_FEWEST_EPISODES = 32
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,15 @@ class Rollouts:
         self._width, self.program = len(records), step.program(records)
         self._threads = 1 if self.program.interpreted else task.threads
         self._batch = padded(max(1, _BATCH_BYTES // (8 * self.layout.height)))
+        # A best response weighs a stage by its discount. A logit belief weighs it by its probability alone.
+        self._emphasis = self.game.discount if task.precision is None else 1.0
         fade = -math.log(max(self.game.discount, _NEGLIGIBLE))
         self._last = min(self.game.horizon, max(100, math.ceil(-math.log(_NEGLIGIBLE) / max(fade, 1e-12))))
         self.stages, self.length, self._mass, self._episodes = 0, float(self._last), float(self._last), 0
+
+    def episodes(self, stages: float) -> int:
+        """The episodes that take about so many stages, and enough for a standard error."""
+        return max(_FEWEST_EPISODES, int(stages / self.length))
 
     def fresh(self, count: int) -> int:
         """The first of so many episodes that have not been played."""
@@ -110,9 +117,7 @@ class Rollouts:
                 record[:, STAGE] = horizon
                 self.program.run(state, length, self._key, record)
                 alive = record[:, STAGE] < horizon
-                weights = (
-                    alive * np.maximum(self.game.discount ** np.arange(stage, stage + length), _LEAST_WEIGHT)[:, None]
-                )
+                weights = alive * np.maximum(self._emphasis ** np.arange(stage, stage + length), _LEAST_WEIGHT)[:, None]
                 steps, columns = np.nonzero(self._rng.random(weights.shape) < share * weights)
                 kept.append(record[steps, :, columns])
                 mass += weights.sum()

@@ -13,12 +13,12 @@ from semnet.errors import SolverError
 from semnet.model import streams
 from semnet.policies import Profile
 from semnet.solvers.sarsa.learner import Learner
-from semnet.solvers.sarsa.rollouts import Exploration
+from semnet.solvers.sarsa.rollouts import Exploration, Rollouts
 from semnet.solvers.sarsa.schedule import Schedule
 from semnet.solving.method import Point, Quality, Response, Task
 
 MAX_STAGES, MAX_INTERPRETED_STAGES = 500_000_000, 5_000_000
-_PATIENCE = 3
+PATIENCE = 3
 """The quiet rounds that end training. It is twice that while nothing has been found."""
 _SECOND_OPINION = 0.2
 """The stages given to a fresh start, as a share of those played before it."""
@@ -26,11 +26,20 @@ _CHEAP_ROUND = 4_000_000
 """A round of more stages must bring more to be worth another, by the square root of the ratio."""
 _CATCHING_UP = 0.25
 """While the starting policy is still the better, a round must close this share of the gap to be worth another."""
-_FEWEST_EPISODES = 32
 _DOUBLINGS = 6
 
 
-def _estimate(scores: np.ndarray) -> tuple[float, float]:
+def budget(rollouts: Rollouts, max_stages: float | None) -> float:
+    return max_stages or (MAX_INTERPRETED_STAGES if rollouts.program.interpreted else MAX_STAGES)
+
+
+def price_of(stages: int) -> float:
+    """How many times more than a cheap round one of so many stages must bring."""
+    return math.sqrt(max(1, stages / _CHEAP_ROUND))
+
+
+def estimate(scores: np.ndarray) -> tuple[float, float]:
+    """The mean and its standard error."""
     with np.errstate(all="ignore"):
         mean, error = float(scores.mean()), float(scores.std(ddof=1)) / math.sqrt(len(scores))
     if not math.isfinite(error):
@@ -45,7 +54,7 @@ class Training:
         self._task, self._tolerance, self._started = task, tolerance, time.perf_counter()
         self._learner = Learner(task, exploration.tremble)
         self._rollouts = self._learner.rollouts
-        self._budget = max_stages or (MAX_INTERPRETED_STAGES if self._rollouts.program.interpreted else MAX_STAGES)
+        self._budget = budget(self._rollouts, max_stages)
         self._schedule = Schedule(task.game, self._learner, exploration)
         self._curve: list[Point] = []
         self._best: Profile = {}
@@ -63,7 +72,7 @@ class Training:
         while self._rollouts.stages < self._budget or not self._best:
             far_sighted = schedule.effort().discount == self._task.game.discount
             self._judge(*self._round())
-            if far_sighted and schedule.quiet >= _PATIENCE * (2 if schedule.lost else 1):
+            if far_sighted and schedule.quiet >= PATIENCE * (2 if schedule.lost else 1):
                 return True
         return False
 
@@ -77,9 +86,6 @@ class Training:
                 return True
         return False
 
-    def _episodes(self, stages: float) -> int:
-        return max(_FEWEST_EPISODES, int(stages / self._rollouts.length))
-
     def _round(self) -> tuple[Profile, int]:
         """The best policy that the round's updates pass through, and the stages that they played."""
         rollouts, before = self._rollouts, self._rollouts.stages
@@ -87,8 +93,8 @@ class Training:
         for effort in self._schedule.updates():
             self._learner.update(effort)
             if not episodes:
-                first = rollouts.fresh(episodes := self._episodes(0.2 * (rollouts.stages - before)))
-            value, error = _estimate(rollouts.score(first, episodes))
+                first = rollouts.fresh(episodes := self._rollouts.episodes(0.2 * (rollouts.stages - before)))
+            value, error = estimate(rollouts.score(first, episodes))
             if value >= best_value:
                 best, best_value = self._learner.frozen(), value
             self._curve.append(Point(rollouts.stages, time.perf_counter() - self._started, value, error))
@@ -104,19 +110,19 @@ class Training:
         """
         current, scores = self._learner.frozen(), np.zeros((2, 0))
         for _ in range(_DOUBLINGS):
-            first = self._rollouts.fresh(count := max(self._episodes(0.04 * stages), scores.shape[1]))
+            first = self._rollouts.fresh(count := max(self._rollouts.episodes(0.04 * stages), scores.shape[1]))
             scores = np.hstack(
                 [scores, [self._scores(each, first, count) for each in (candidate, self._best or candidate)]]
             )
-            gain, error = _estimate(scores[0] - scores[1])
+            gain, error = estimate(scores[0] - scores[1])
             if abs(gain - self._resolution) > 2 * error or 4 * error <= self._resolution:
                 break
         self._learner.load(current)
         first_round, wins = not self._best, gain >= 0
         self._best = candidate if wins else self._best
-        self._value, self._error = _estimate(scores[0 if wins else 1])
+        self._value, self._error = estimate(scores[0 if wins else 1])
         found = self._value - max(self._start.value, self._random)
-        price = math.sqrt(max(1, stages / _CHEAP_ROUND))
+        price = price_of(stages)
         worth = price * self._tolerance * max(found, min(0.05 * price**2, 1) * (self._value - self._random))
         self._resolution = max(worth, 0.005 * self._error * math.sqrt(scores.shape[1]), 1e-12 * abs(self._value))
         behind = self._start.value - self._value - 2 * self._start.stderr
@@ -134,14 +140,14 @@ class Training:
 
     @functools.cached_property
     def _random(self) -> float:
-        episodes = self._episodes(5000)
-        return _estimate(self._rollouts.score(self._rollouts.fresh(episodes), episodes, epsilon=1.0))[0]
+        episodes = self._rollouts.episodes(5000)
+        return estimate(self._rollouts.score(self._rollouts.fresh(episodes), episodes, epsilon=1.0))[0]
 
     @functools.cached_property
     def _start(self) -> Value:
         """The value of the policy that the player began with."""
         task = self._task
-        seed, episodes = streams.run_key(task.seed, "start"), self._episodes(self._rollouts.stages)
+        seed, episodes = streams.run_key(task.seed, "start"), self._rollouts.episodes(self._rollouts.stages)
         return evaluate(task.game, task.believed, episodes=episodes, seed=seed, threads=1)[task.player]
 
     def _response(self, quality: Quality) -> Response:

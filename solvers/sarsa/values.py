@@ -1,6 +1,7 @@
-"""Action values at each observation, in a table or a network, and the greedy policy that follows them in place.
+"""Action values at each observation, in a table or a network, and the policy that follows them in place.
 
-Arrays have a row per action or code, and a column per visit. An advantage is a return less the greedy action's.
+Arrays have a row per action or code, and a column per visit. An advantage is a return less that of the policy's choice.
+The policy is greedy, or with a `precision` it is the logit choice.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ import numpy as np
 from semnet.model.domains import Domain
 from semnet.model.spaces import Integer, OrNone, Product, Space
 from semnet.policies import NetworkPolicy, Policy, TablePolicy
+from semnet.policies.logit import LogitNetworkPolicy
 from semnet.solvers.sarsa.fitting import Fit, inputs_of
 
 FEW_OBSERVATIONS, MAX_TABLE = 2**12, 2**22
@@ -37,10 +39,23 @@ def suits_a_table(domain: Domain) -> bool:
     )
 
 
+def logit(values: np.ndarray, precision: float) -> np.ndarray:
+    """Probabilities in proportion to exp(precision x value), where a value of minus infinity rules an action out.
+
+    >>> logit(np.array([[0.0], [np.log(3) / 2], [-np.inf]]), 2).ravel().round(2)
+    array([0.25, 0.75, 0.  ])
+    """
+    possible = values > -np.inf
+    with np.errstate(over="ignore"):
+        weights = possible * np.exp(precision * np.where(possible, values - values.max(axis=0), 0).astype(float))
+    return weights / weights.sum(axis=0)
+
+
 class TableValues:
     """Averages of each action's advantage, in which older batches fade."""
 
-    def __init__(self, domain: Domain) -> None:
+    def __init__(self, domain: Domain, precision: float | None) -> None:
+        self._precision = precision
         shape = (int(domain.observations.size), int(domain.actions.size))
         self.policy = TablePolicy(domain, np.full(shape, 1 / shape[1]))
         self._sums, self._counts = np.zeros(shape), np.zeros(shape)
@@ -70,8 +85,11 @@ class TableValues:
             totals[rows] = (1 - _FORGETTING * pace) * totals[rows] + added
         counts = self._counts[rows]
         values = np.divide(self._sums[rows], counts, out=np.full(counts.shape, -np.inf), where=counts > 0)
-        best = values >= values.max(axis=1, keepdims=True) - _TIE * np.abs(advantages * legal).max()
-        self.policy.table[rows] = best / best.sum(axis=1, keepdims=True)
+        if self._precision is None:
+            best = values >= values.max(axis=1, keepdims=True) - _TIE * np.abs(advantages * legal).max()
+            self.policy.table[rows] = best / best.sum(axis=1, keepdims=True)
+        else:
+            self.policy.table[rows] = logit(values.T, self._precision).T
         self.rows_seen = len(rows)
 
     def frozen(self) -> Policy:
@@ -87,11 +105,14 @@ class NetworkValues:
 
     rows_seen = 0
 
-    def __init__(self, domain: Domain, rng: np.random.Generator) -> None:
-        self._space = domain.observations
+    def __init__(self, domain: Domain, rng: np.random.Generator, precision: float | None) -> None:
+        self._space, self._precision = domain.observations, precision
         inputs = len(inputs_of(self._space, np.zeros((len(self._space.slots), 1))))
         self._fit = Fit(inputs, int(domain.actions.size), True, rng)
-        self.policy = NetworkPolicy(domain, self._fit.network)
+        network = self._fit.network
+        self.policy = NetworkPolicy(domain, network)
+        if precision is not None:
+            self.policy = LogitNetworkPolicy(domain, replace(network, weights=network.weights.copy()), precision)
 
     def forget(self) -> None:
         self._fit.forget()
@@ -101,6 +122,8 @@ class NetworkValues:
 
     def choices(self, observations: np.ndarray, legal: np.ndarray) -> np.ndarray:
         values = np.where(legal, self._fit.predict(inputs_of(self._space, observations)), -np.inf)
+        if self._precision is not None:
+            return logit(values, self._precision)
         return np.arange(len(legal))[:, None] == values.argmax(axis=0)
 
     def learn(self, observations: np.ndarray, advantages: np.ndarray, legal: np.ndarray, pace: float) -> None:
@@ -110,6 +133,8 @@ class NetworkValues:
         targets = (1 - _INERTIA) * advantages + _INERTIA * before
         passes = max(2, _PASSES * min(1, _USUAL_BATCH / inputs.shape[1]) ** 0.4)
         self._fit.update(inputs, targets, legal * closeness(values), passes, _RATE * pace)
+        if self._precision is not None:
+            self._fit.export(self.policy.network)
 
     def frozen(self) -> Policy:
         return replace(self.policy, network=replace(self.policy.network, weights=self.policy.network.weights.copy()))
