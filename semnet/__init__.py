@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from semnet.errors import RunError as RunError
     from semnet.errors import SemnetError as SemnetError
     from semnet.errors import SolverError as SolverError
+    from semnet.formats.matrix import matrix_game as matrix_game
+    from semnet.formats.reading import read_game as read_game
     from semnet.model import memory as memory
     from semnet.model.distributions import *  # noqa: F403
     from semnet.model.game import Game as Game
@@ -32,6 +34,8 @@ _EXPORTS = {
     "engine.evaluation": "Value evaluate",
     "engine.trajectories": "Trajectories simulate",
     "errors": "FileError ModelError RunError SemnetError SolverError",
+    "formats.matrix": "matrix_game",
+    "formats.reading": "read_game",
     "model.distributions": "Bernoulli Beta Binomial Categorical Distribution Exponential Gamma MultivariateNormal "
     "Normal Poisson Uniform",
     "model.game": "Game",
