@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from semnet.errors import SolverError as SolverError
     from semnet.formats.matrix import matrix_game as matrix_game
     from semnet.formats.reading import read_game as read_game
+    from semnet.formats.writing import write_game as write_game
     from semnet.model import memory as memory
     from semnet.model.distributions import *  # noqa: F403
     from semnet.model.game import Game as Game
@@ -36,6 +37,7 @@ _EXPORTS = {
     "errors": "FileError ModelError RunError SemnetError SolverError",
     "formats.matrix": "matrix_game",
     "formats.reading": "read_game",
+    "formats.writing": "write_game",
     "model.distributions": "Bernoulli Beta Binomial Categorical Distribution Exponential Gamma MultivariateNormal "
     "Normal Poisson Uniform",
     "model.game": "Game",

@@ -11,6 +11,7 @@ from typing import TextIO
 import typer
 
 from semnet.cli.check import check
+from semnet.cli.convert import convert
 from semnet.cli.draw import draw
 from semnet.cli.failures import Failure, explain
 from semnet.cli.games import games
@@ -25,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in (games, check, draw, simulate, solve):
+for _command in (games, check, draw, simulate, solve, convert):
     app.command()(_command)
 
 

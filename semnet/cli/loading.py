@@ -16,6 +16,7 @@ from semnet.cli.failures import summary
 from semnet.cli.options import assignments
 from semnet.drawing.panels import Panels, choose_panels
 from semnet.errors import FileError, Location, ModelError, SemnetError, listing, suggest, unknown
+from semnet.formats.reading import FORMATS, read_game
 from semnet.model.game import Game
 from semnet.model.net import Net
 from semnet.plugins import installed
@@ -68,7 +69,7 @@ def _run_python(path: Path) -> ModuleType:
     return module
 
 
-READERS: dict[str, Callable[[Path], ModuleType | Game]] = {".py": _run_python}
+READERS: dict[str, Callable[[Path], ModuleType | Game]] = {".py": _run_python, **dict.fromkeys(FORMATS, read_game)}
 """How a file is read, by its ending."""
 
 

@@ -11,7 +11,12 @@ from typing import Annotated, Any
 import typer
 
 GameName = Annotated[
-    str, typer.Argument(metavar="GAME", help="A name from 'semnet games', or file.py[:name].", show_default=False)
+    str,
+    typer.Argument(
+        metavar="GAME",
+        help="A name from 'semnet games', file.py[:name], or an .efg, .nfg or .bifxml file.",
+        show_default=False,
+    ),
 ]
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a parameter. May be repeated.")

@@ -42,14 +42,13 @@ def matrix_game(
     net, decisions = Net(name), node_names(players, rewards)
     for player, decision, space, reward, table in zip(players, decisions, spaces, rewards, tables, strict=True):
         net.decision(decision, player=player, actions=space)
-        net.reward(player, name=reward, parents=decisions)(cell_of(table, spaces))
+        net.reward(player, name=reward, parents=decisions)(cell_of(table.ravel(), spaces))
     return net.iterate()
 
 
-def cell_of(table: np.ndarray, spaces: Sequence[Finite]) -> Callable[..., Any]:
-    """The function from a label of each space to the entry of a table whose leading axes are those spaces."""
+def cell_of(rows: np.ndarray, spaces: Sequence[Finite]) -> Callable[..., Any]:
+    """The function from a label of each space to the entry of a table with a row for each combination, in order."""
     positions = tuple(space.positions for space in spaces)
-    rows = table.reshape(-1, *table.shape[len(spaces) :])
 
     def cell(*labels: Any) -> Any:
         row = 0

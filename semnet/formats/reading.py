@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from semnet.errors import FileError, listing
-from semnet.formats import efg, nfg
+from semnet.formats import bifxml, efg, elements, nfg
 from semnet.formats.matrix import matrix_game
 from semnet.formats.tokens import Tokens
 from semnet.formats.tree_game import tree_game
@@ -26,7 +26,15 @@ def _strategic(path: Path, content: bytes) -> Game:
     return matrix_game(*table.payoffs, players=table.players, actions=table.strategies, name=table.title or "game")
 
 
-_FORMATS: dict[str, Callable[[Path, bytes], Game]] = {".efg": _extensive, ".nfg": _strategic}
+def _diagram(path: Path, content: bytes) -> Game:
+    return bifxml.diagram_game(elements.parse(path, content))
+
+
+FORMATS: dict[str, Callable[[Path, bytes], Game]] = {
+    ".efg": _extensive,
+    ".nfg": _strategic,
+    **dict.fromkeys([".bifxml", ".xmlbif", ".xml"], _diagram),
+}
 
 
 def read_game(path: str | os.PathLike[str]) -> Game:
@@ -42,8 +50,8 @@ def read_game(path: str | os.PathLike[str]) -> Game:
     ('Even', 'Odd')
     """
     path = as_path(path)
-    if not (reader := _FORMATS.get(path.suffix.lower())):
-        raise FileError(f"{path} is not a game file: its name must end in one of {listing(_FORMATS)}.")
+    if not (reader := FORMATS.get(path.suffix.lower())):
+        raise FileError(f"{path} is not a game file: its name must end in one of {listing(FORMATS)}.")
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)

@@ -29,13 +29,17 @@ def as_path(path: Any) -> Path:
 
 
 def write(path: Path, document: Any, arrays: Arrays) -> None:
-    """Replace the file in one step, so that a reader or a crash meets either the old or the new."""
     text = json.dumps(document, separators=(",", ":"))
     metadata = {"semnet_format": str(FORMAT), "document": text, "checksum": _checksum(text, arrays)}
     try:
         content = safetensors.numpy.save(dict(arrays), metadata)
     except safetensors.SafetensorError as error:
         raise FileError(f"{path} cannot be written: {error}.") from error
+    replace_file(path, content)
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Replace the file in one step, so that a reader or a crash meets either the old or the new."""
     with _beside(path) as (draft, target):
         with draft.open("wb") as file:
             file.write(content)
