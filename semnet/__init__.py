@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from semnet.model.net import Net as Net
     from semnet.model.spaces import *  # noqa: F403
     from semnet.policies import *  # noqa: F403
+    from semnet.solvers import regret as regret
     from semnet.solving.concept import Concept as Concept
     from semnet.solving.concept import solve as solve
     from semnet.solving.method import Method as Method
@@ -44,6 +45,7 @@ _EXPORTS = {
     "model.net": "Net",
     "model.spaces": "Finite Integer Product Real Space Vector",
     "policies": "Mixture Policy TablePolicy Trembling",
+    "solvers": "regret",
     "solving.concept": "Concept solve",
     "solving.method": "Method",
     "solving.solution": "Solution",

@@ -7,6 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from semnet.solvers.cognitive_hierarchy import CognitiveHierarchy as CognitiveHierarchy
+    from semnet.solvers.equilibrium.nash import Nash as Nash
+    from semnet.solvers.equilibrium.qre import QRE as QRE
+    from semnet.solvers.equilibrium.qre import logit_equilibria as logit_equilibria
+    from semnet.solvers.equilibrium.regrets import regret as regret
     from semnet.solvers.level_k import LevelK as LevelK
     from semnet.solvers.paper_sarsa import PaperSarsa as PaperSarsa
     from semnet.solvers.sarsa import Sarsa as Sarsa
@@ -15,7 +19,11 @@ if TYPE_CHECKING:
 _HOMES = {
     "CognitiveHierarchy": "cognitive_hierarchy",
     "LevelK": "level_k",
+    "logit_equilibria": "equilibrium.qre",
+    "Nash": "equilibrium.nash",
     "PaperSarsa": "paper_sarsa",
+    "QRE": "equilibrium.qre",
+    "regret": "equilibrium.regrets",
     "Sarsa": "sarsa",
 }
 

@@ -1,14 +1,15 @@
-"""The folder that `semnet solve --out` fills: the solution, its tables and its pictures."""
+"""What `semnet solve` hands over: records for `--json`, and the folder of tables and pictures for `--out`."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import semnet as sn
 from semnet.cli.files import slug, write_csv
 from semnet.errors import FileError, listing
+from semnet.solving.equilibrium import Equilibrium
 from semnet.solving.rung import only, playing
 from semnet.storage.fingerprint import fingerprint
 
@@ -22,7 +23,27 @@ if TYPE_CHECKING:
 SOLUTION = "solution.semnet"
 MAX_PLAYERS_PLOTTED = 8
 
-_WRITTEN = ("table.txt", "table.csv", "diagram.svg", "diagram.png", "diagram.dot", "learning.png", "play-*level*.png")
+_WRITTEN = ("table.txt", "table.csv", "diagram.svg", "diagram.png", "diagram.dot", "learning.png", "play-*level*.png", "play-equilibrium.png")
+
+
+def records(solution: Solution) -> dict[str, Any]:
+    """The solution as plain data."""
+    if not isinstance(solution, Equilibrium):
+        ladder = {"levels": solution.levels, "table": solution.table}
+        ladder_end = {"converged": solution.converged, "cycle": solution.cycle}
+        if solution.shares is None:
+            return ladder | ladder_end
+        values = {player: value.value for player, value in solution.population_values().items()}
+        return ladder | ladder_end | {"shares": solution.shares, "values": values}
+    rung = solution.rung(solution.players[0])
+    return {
+        "values": {player: value.value for player, value in solution.values().items()},
+        "regret": solution.regret,
+        "quality": rung.quality,
+        "method": rung.method,
+        "policies": solution.policies,
+        "table": solution.table,
+    }
 
 
 def solve_in(folder: Path, game: Game, concept: Concept, *, seed: int, threads: int | None) -> Solution:
@@ -67,6 +88,9 @@ def write_report(folder: Path, solution: Solution, panels: Panels) -> list[Path]
         diagram.save(file(f"diagram.{ending}"))
     if any(rung.curve for rung in solution.rungs.values()):
         plot_curves(solution, file("learning.png"))
+    if isinstance(solution, Equilibrium):
+        plot_play(solution.game, solution.profile(), panels, file("play-equilibrium.png"), seed=solution.seed, levels={})
+        return files
     for name, levels in _matches(solution):
         profile = playing(solution.rungs, {player: only(level) for player, level in levels.items()})
         plot_play(solution.game, profile, panels, file(f"play-{name}.png"), seed=solution.seed, levels=levels)

@@ -1,4 +1,4 @@
-"""`semnet solve`: solve a game, and print the table of levels."""
+"""`semnet solve`: solve a game, and print the table of levels or the equilibrium."""
 
 from __future__ import annotations
 
@@ -18,8 +18,14 @@ if TYPE_CHECKING:
 
 def solve(
     name: GameName,
-    concept: Annotated[str, typer.Option(metavar="NAME", help="The solution concept.")] = "level-k",
+    concept: Annotated[
+        str, typer.Option(metavar="NAME", help="The solution concept: level-k, cognitive-hierarchy, qre or nash.")
+    ] = "level-k",
     level: Annotated[int | None, typer.Option(min=0, help="The highest level; by default 1.")] = None,
+    precision: Annotated[
+        float | None, typer.Option(min=0, help="Choose in proportion to exp(precision x expected reward).")
+    ] = None,
+    tau: Annotated[float | None, typer.Option(min=0, help="The mean level of a cognitive hierarchy.")] = None,
     method: Annotated[
         str | None, typer.Option(metavar="NAME", help="The best-response method; by default the quickest that applies.")
     ] = None,
@@ -38,7 +44,7 @@ def solve(
     settings: Settings = None,
     json: Json = False,
 ) -> Output:
-    """Solve a game, and print every level against every level."""
+    """Solve a game, and print every level against every level, or the equilibrium."""
     import semnet as sn
     from semnet.cli import results
     from semnet.cli.loading import load
@@ -48,7 +54,7 @@ def solve(
             "it chooses the panels of the plots in --out, which is not given.", param_hint="--show"
         )
     players = None if order is None else [player.strip() for player in order.split(",") if player]
-    chosen = _concept(concept, level=level, method=method, order=players)
+    chosen = _concept(concept, level=level, method=method, order=players, precision=precision, tau=tau)
     loaded = load(name, settings)
     if out is None:
         solution, files = sn.solve(loaded.game, chosen, seed=seed, threads=threads), []
@@ -57,9 +63,7 @@ def solve(
         solution = results.solve_in(out, loaded.game, chosen, seed=seed, threads=threads)
         files = results.write_report(out, solution, panels)
     data = {"game": loaded.game.name, "concept": concept, "seed": seed}
-    return Output(
-        data | {"levels": solution.levels, "table": solution.table, "files": files}, [str(solution), *wrote(files)]
-    )
+    return Output(data | results.records(solution) | {"files": files}, [str(solution), *wrote(files)])
 
 
 def _concept(name: str, **options: Any) -> Concept:
@@ -72,8 +76,12 @@ def _concept(name: str, **options: Any) -> Concept:
         raise unknown("concept", name, concepts)
     kind = concepts[name].load()
     given = {option: value for option, value in options.items() if value is not None}
-    for option in given.keys() - inspect.signature(kind).parameters:
+    accepted = inspect.signature(kind).parameters
+    for option in given.keys() - accepted:
         raise typer.BadParameter(f"the concept {name!r} has no such setting.", param_hint=f"--{option}")
+    for option in options.keys() - given:
+        if option in accepted and accepted[option].default is inspect.Parameter.empty:
+            raise typer.BadParameter(f"the concept {name!r} needs it.", param_hint=f"--{option}")
     if "method" in given:
         given["method"] = method_named(given["method"])
     return kind(**given)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import os
 import typing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +15,7 @@ import numpy as np
 from semnet.errors import FileError, ModelError
 from semnet.model.distributions import Categorical
 from semnet.model.game import Game
+from semnet.solving.equilibrium import BranchPoint, Equilibrium, Regret
 from semnet.solving.method import Point
 from semnet.solving.rung import Rung, Shares, Standing
 from semnet.solving.solution import Match, Solution
@@ -40,7 +43,7 @@ def load(path: str | os.PathLike[str], game: Game) -> Solution:
         return solution
     reason = f"solved for {difference}"
     rungs = {
-        key: replace(rung, quality="transferred", reason=reason, curve=()) if rung.method else rung
+        key: replace(rung, quality="transferred", reason=reason, curve=(), upper_bound=None) if rung.method else rung
         for key, rung in solution.rungs.items()
     }
     return replace(solution, rungs=rungs, settings=None)
@@ -57,6 +60,7 @@ def pack(solution: Solution) -> tuple[Any, container.Arrays]:
         {
             **vars(rung),
             "policies": {decision: packer.pack(policy) for decision, policy in rung.policies.items()},
+            "upper_bound": _pack_bound(rung.upper_bound),
             "curve": packer.pack(np.array(rung.curve, dtype=float)) if rung.curve else None,
         }
         for rung in solution.rungs.values()
@@ -65,15 +69,18 @@ def pack(solution: Solution) -> tuple[Any, container.Arrays]:
         {"levels": dict(sorted(match)), "values": {player: _pack_value(value) for player, value in earned.items()}}
         for match, earned in solution.evaluated.items()
     ]
+    equilibrium = _pack_equilibrium(solution, packer) if isinstance(solution, Equilibrium) else None
     document = {
         "game": solution.game.name,
         "fingerprint": fingerprint(solution.game)._asdict(),
         "concept": solution.concept,
         "seed": solution.seed,
         "settings": solution.settings,
+        "shares": solution.shares,
         "domains": packer.domains,
         "rungs": rungs,
         "values": values,
+        "equilibrium": equilibrium,
     }
     return document, packer.arrays
 
@@ -87,7 +94,11 @@ def read(path: Path, game: Game) -> tuple[Solution, str | None]:
         rungs = {(rung.player, rung.level): rung for rung in (_rung(entry, unpacker) for entry in document["rungs"])}
         values = {} if difference else dict(_values(entry, game) for entry in document["values"])
         concept, seed = _typed(document, "concept", str), _typed(document, "seed", int)
-        solution = Solution(game, concept, seed, rungs, _typed(document, "settings", str | None), values)
+        shares = None if document.get("shares") is None else _checked(document["shares"])
+        settings = _typed(document, "settings", str | None)
+        solution = Solution(game, concept, seed, rungs, settings, values, shares=shares)
+        if (entry := document.get("equilibrium")) is not None:
+            solution = Equilibrium(**vars(solution), **({} if difference else _equilibrium(entry, game, unpacker)))
         _check_ladder(solution)
     except OtherDomain as error:
         raise FileError(f"The policies in {path} do not fit the game {game.name!r}: {error}.") from None
@@ -106,10 +117,13 @@ def _typed(entry: Any, key: str, kind: Any) -> Any:
     return entry[key]
 
 
+def _checked(shares: Any) -> Shares:
+    Categorical(shares).check()
+    return tuple(map(float, shares))
+
+
 def _shares(levels: Any) -> dict[str, Shares]:
-    for shares in levels.values():
-        Categorical(shares).check()
-    return {player: tuple(map(float, shares)) for player, shares in levels.items()}
+    return {player: _checked(shares) for player, shares in levels.items()}
 
 
 def _rung(entry: Any, unpacker: Unpacker) -> Rung:
@@ -126,7 +140,42 @@ def _rung(entry: Any, unpacker: Unpacker) -> Rung:
         reason=_typed(entry, "reason", str),
         curve=tuple(Point(int(stages), *rest) for stages, *rest in points),
         shared_from=_typed(entry, "shared_from", str | None),
+        upper_bound=None if entry.get("upper_bound") is None else float(_typed(entry, "upper_bound", float | int)),
     )
+
+
+def _pack_bound(bound: float | None) -> float | None:
+    """JSON has no infinity, and an infinite bound is no bound."""
+    return None if bound is None or math.isinf(bound) else float(bound)
+
+
+def _pack_equilibrium(solution: Equilibrium, packer: Packer) -> dict[str, Any]:
+    branch = [
+        {
+            "precision": point.precision,
+            "values": point.values,
+            "policies": {decision: packer.pack(policy) for decision, policy in point.profile.items()},
+        }
+        for point in solution.branch
+    ]
+    regrets = {player: [regret.value, _pack_bound(regret.upper_bound)] for player, regret in solution.regrets.items()}
+    return {"regrets": regrets, "branch": branch}
+
+
+def _equilibrium(entry: Any, game: Game, unpacker: Unpacker) -> dict[str, Any]:
+    regrets = {}
+    for player in game.players if _typed(entry, "regrets", dict) else ():
+        gain, bound = entry["regrets"][player]
+        regrets[player] = Regret(float(gain), math.inf if bound is None else float(bound))
+    return {"regrets": regrets, "branch": tuple(_branch_point(point, game, unpacker) for point in entry["branch"])}
+
+
+def _branch_point(entry: Any, game: Game, unpacker: Unpacker) -> BranchPoint:
+    profile = {decision: unpacker.unpack(entry["policies"][decision]) for decision in game.domains}
+    if any(policy.domain.decision != decision for decision, policy in profile.items()):
+        raise ValueError("a point of its branch lacks a policy for each decision.")
+    values = {player: float(entry["values"][player]) for player in game.players}
+    return BranchPoint(float(entry["precision"]), partial(tuple, (profile, values)))
 
 
 def _pack_value(value: Value) -> list[Any]:
@@ -151,6 +200,8 @@ def _check_ladder(solution: Solution) -> None:
     inside = all(player in players and level >= 0 for player, level in solution.rungs)
     if not inside or len(solution.rungs) != len(players) * height:
         raise ValueError("it does not hold every level of every player.")
+    if len(solution.shares or ()) > height:
+        raise ValueError("its population has levels that it lacks.")
     for rung in solution.rungs.values():
         served = {decision: policy.domain.decision for decision, policy in rung.policies.items()}
         if served != {node.name: node.name for node in game.decisions_of(rung.player)}:

@@ -1,0 +1,1 @@
+"""Logit and Nash equilibria of finite games, and the regret of any profile."""
