@@ -24,6 +24,10 @@ if TYPE_CHECKING:
     from semnet.model.net import Net as Net
     from semnet.model.spaces import *  # noqa: F403
     from semnet.policies import *  # noqa: F403
+    from semnet.queries.beliefs import Posterior as Posterior
+    from semnet.queries.exchange import from_pgmpy as from_pgmpy
+    from semnet.queries.exchange import to_pgmpy as to_pgmpy
+    from semnet.queries.posteriors import posterior as posterior
     from semnet.solvers import regret as regret
     from semnet.solving.concept import Concept as Concept
     from semnet.solving.concept import solve as solve
@@ -45,6 +49,9 @@ _EXPORTS = {
     "model.net": "Net",
     "model.spaces": "Finite Integer Product Real Space Vector",
     "policies": "Mixture Policy TablePolicy Trembling",
+    "queries.beliefs": "Posterior",
+    "queries.exchange": "from_pgmpy to_pgmpy",
+    "queries.posteriors": "posterior",
     "solvers": "regret",
     "solving.concept": "Concept solve",
     "solving.method": "Method",

@@ -1,0 +1,169 @@
+"""Posterior queries on a game under a profile: exact where that is cheap, and by a particle filter elsewhere."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from semnet.engine import threads
+from semnet.engine.rules import BEFORE_PLAY
+from semnet.engine.trajectories import MAX_RECORD_BYTES
+from semnet.errors import ModelError, SemnetError, SolverError
+from semnet.model.game import Game
+from semnet.policies import Profile, Trembling, as_profile
+from semnet.queries.beliefs import Posterior
+from semnet.queries.evidence import Evidence, Place, place_of, read_evidence
+from semnet.queries.particles import Filtered, ParticleFilter
+from semnet.queries.tables import Tabulator
+
+RUNS = 32
+"""The independent filters among which the samples are divided. Their spread gives the standard error."""
+SAMPLES, INTERPRETED_SAMPLES = 2**16, 2**12
+GROWTH = (1, 4, 16)
+"""Without `samples=`, these multiples are tried until the estimate rests on enough runs and samples."""
+ENOUGH_RUNS, ENOUGH_SAMPLES = 8, 200
+FEWEST_RUNS, FEWEST_SAMPLES = 2, 10
+CHEAP_CALLS, MOST_CALLS = 50_000, 2_000_000
+
+
+def posterior(
+    game: Game,
+    profile: Mapping[str, Any] | None,
+    query: Any,
+    evidence: Any = None,
+    *,
+    exact: bool | None = None,
+    samples: int | None = None,
+    seed: int = 0,
+    tremble: float = 0.0,
+) -> Any:
+    """The distribution of a node given evidence, when everyone follows `profile` (level 0 wherever it is silent).
+
+    `query` is `(name, stage)`, or a name at the last stage that has evidence. A list of queries gives a dictionary.
+    `evidence` is `{(name, stage): value}`, `{name: values by stage}`, `{stage: {name: value}}` or the rows of one
+    episode. `exact=True` insists on an exact answer, and `exact=False` or `samples=` on sampling. With `tremble`,
+    every player makes a uniform move with that probability.
+
+    >>> from semnet.games import tiger
+    >>> posterior(tiger.game(), {"act": "listen"}, "tiger", {"growl": ["left", "left"]})
+    <Posterior of 'tiger' at stage 1: 'left': 0.9698, 'right': 0.0302 (exact)>
+    """
+    if not isinstance(game, Game):
+        raise ModelError(f"posterior() needs a game, as net.iterate() returns, not {game!r}.")
+    policies, seen = as_profile(game, profile), read_evidence(game, evidence)
+    if tremble != 0:
+        policies = {name: Trembling(policy.domain, policy, tremble) for name, policy in policies.items()}
+    last = max((place.stage for place in seen if place.stage != BEFORE_PLAY), default=game.horizon - 1)
+    pairs = {}
+    for asked in query if isinstance(query, list) else [query]:
+        if not (isinstance(asked, str) or (isinstance(asked, tuple) and len(asked) == 2)):
+            raise ModelError(f"A query is a node's name, a (name, stage) or a list of those, not {asked!r}.")
+        pairs[asked] = place_of(game, *((asked, last) if isinstance(asked, str) else asked))
+    if exact and samples is not None:
+        raise SemnetError("An exact answer takes no samples. Give exact=True or samples=, not both.")
+    places, found = list(dict.fromkeys(pairs.values())), None
+    if exact or (exact is None and samples is None):
+        try:
+            found = _exact(game, policies, places, seen, MOST_CALLS if exact else CHEAP_CALLS)
+        except SolverError as reason:
+            if exact:
+                raise SolverError(f"There is no exact posterior: {reason}. Leave out exact=True to sample.") from None
+    found = found or _sampled(game, policies, places, seen, samples, seed)
+    return {asked: found[place] for asked, place in pairs.items()} if isinstance(query, list) else found[pairs[query]]
+
+
+def _exact(game: Game, profile: Profile, places: Sequence[Place], seen: Evidence, calls: int) -> dict[Place, Posterior]:
+    tabulator = Tabulator(game, profile, calls)
+    tables = tabulator.unrolled(places, seen)
+    total, marginals = tabulator.marginals(tables)
+    if total == -math.inf:
+        never = [place for place in seen if tables[place].logs.max() == -math.inf]
+        raise ModelError(
+            f"The evidence has probability zero under this profile{f', for one on {min(never)}' if never else ''}. "
+            "If a player may have strayed from its policy, give tremble=."
+        )
+    found = {}
+    for place in places:
+        played = {s: p for s, p in zip(tables[place].states, marginals[place], strict=True) if s is not None and p > 0}
+        _require_played(place, bool(played))
+        codes, shares = np.array(list(played), dtype=float), np.array([list(played.values())])
+        found[place] = Posterior(place, game.space(place.name), codes, shares, total)
+    return found
+
+
+def _require_played(place: Place, played: bool) -> None:
+    if not played:
+        raise ModelError(f"There is no value of {place}: the episode is over by then. Ask about an earlier stage.")
+
+
+def _sampled(
+    game: Game, profile: Profile, places: Sequence[Place], seen: Evidence, samples: int | None, seed: int
+) -> dict[Place, Posterior]:
+    particles = ParticleFilter(game, profile, [place.name for place in seen], places)
+    usual = INTERPRETED_SAMPLES if particles.weighting.program.interpreted else SAMPLES
+    width = 8 * (particles.weighting.layout.height + RUNS + sum(2 + len(game.space(p.name).slots) for p in places))
+    sizes = [usual * factor for factor in GROWTH] if samples is None else [threads.count("samples", samples)]
+    if not (sizes := [size for size in sizes if size * width <= MAX_RECORD_BYTES]):
+        raise SolverError(
+            f"These samples would take more than {MAX_RECORD_BYTES // 2**30} GiB. Lower samples=, or ask fewer queries."
+        )
+    for size in sizes:
+        filtered = particles.run(seen, RUNS, math.ceil(size / RUNS), seed)
+        if len(filtered.lost) == RUNS:
+            if size == sizes[-1] or not game.space(_missed(filtered).name).finite:
+                raise _unexplained(game, _missed(filtered), size)
+            continue
+        shares, log_evidence = _pooled(filtered)
+        runs, effective = 1 / (shares @ shares), 1 / (shares**2 @ (1 / np.maximum(filtered.effective, 1)))
+        if runs >= ENOUGH_RUNS and effective >= ENOUGH_SAMPLES:
+            break
+    if runs < FEWEST_RUNS or effective < FEWEST_SAMPLES:
+        raise SolverError(
+            f"The evidence is too unlikely under this profile: {size:,} samples count as {effective:.0f}, in "
+            f"{runs:.1f} of {RUNS} independent runs. Raise samples=, declare more sensor noise, or give tremble=."
+        )
+    weights = shares[:, None] * filtered.weights
+    return {p: _summary(game, p, filtered.codes.pop(p), weights, log_evidence, float(effective)) for p in places}
+
+
+def _pooled(filtered: Filtered) -> tuple[np.ndarray, float]:
+    """Each run's share of the answer, which follows its estimate of the evidence, and the mean of those estimates."""
+    fewest = filtered.densities[filtered.log_evidence > -np.inf].min()
+    logs = np.where(filtered.densities == fewest, filtered.log_evidence, -np.inf)
+    total = np.logaddexp.reduce(logs)
+    return np.exp(logs - total), float(total - math.log(RUNS))
+
+
+def _summary(
+    game: Game, place: Place, codes: np.ndarray, weights: np.ndarray, log_evidence: float, effective: float
+) -> Posterior:
+    kept = (weights > 0) & ~np.isnan(codes[0])
+    _require_played(place, kept.any())
+    run = np.nonzero(kept)[0]
+    if run[0] == run[-1]:
+        raise SolverError(f"Too few samples reach {place} to give a standard error. Raise samples=.")
+    rows = codes[:, kept].T
+    distinct, which = np.unique(rows, axis=0, return_inverse=True) if len(codes) > 1 else np.unique(rows, return_inverse=True)
+    shares = np.bincount(run * len(distinct) + which.ravel(), weights[kept], RUNS * len(distinct)).reshape(RUNS, -1)
+    space = game.space(place.name)
+    return Posterior(place, space, distinct.reshape(-1, len(codes)), shares, log_evidence, effective * shares.sum())
+
+
+def _missed(filtered: Filtered) -> Place:
+    return max(filtered.lost.values(), key=lambda place: place.stage)
+
+
+def _unexplained(game: Game, place: Place, samples: int) -> SemnetError:
+    if game.space(place.name).finite:
+        return SolverError(
+            f"None of {samples:,} samples agrees with the evidence on {place}. It is impossible under this profile, "
+            "or very rare. Raise samples=, or give tremble= if a player may have strayed from its policy."
+        )
+    return ModelError(
+        f"No sample can give the evidence on {place}. A real value that follows exactly from continuous noise has "
+        "probability zero: give evidence on a reading with declared sensor noise instead (sn.memory.noisy). "
+        "If the node has noise of its own, the value lies outside its range."
+    )
