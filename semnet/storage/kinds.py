@@ -10,8 +10,9 @@ import numpy as np
 from semnet.model.domains import Domain
 from semnet.plugins import installed
 from semnet.policies import Mixture, Network, NetworkPolicy, Policy, TablePolicy, Trembling, UniformPolicy
-from semnet.policies.logit import LogitNetworkPolicy
 from semnet.policies.actor import ActorPolicy
+from semnet.policies.logit import LogitNetworkPolicy
+from semnet.policies.lookup import LookupPolicy
 
 
 class PolicyKind(NamedTuple):
@@ -47,6 +48,7 @@ def _logit_network(domain: Domain, greedy: Policy, precision: float) -> Policy:
 _BUILT_IN = {
     "uniform": PolicyKind(UniformPolicy, _attributes(), UniformPolicy),
     "table": PolicyKind(TablePolicy, _attributes("table", "off_path"), TablePolicy),
+    "lookup": PolicyKind(LookupPolicy, _attributes("table", "off_path", "keys"), LookupPolicy),
     "network": PolicyKind(
         NetworkPolicy, lambda p: _attributes("sizes", "weights", "shift", "scale")(p.network), _network
     ),
