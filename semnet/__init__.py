@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from semnet.formats.matrix import matrix_game as matrix_game
     from semnet.formats.reading import read_game as read_game
     from semnet.formats.writing import write_game as write_game
+    from semnet.exact.questions import action_values as action_values
+    from semnet.exact.questions import informed_bound as informed_bound
+    from semnet.exact.questions import marginals as marginals
     from semnet.model import memory as memory
     from semnet.model.distributions import *  # noqa: F403
     from semnet.model.game import Game as Game
@@ -27,7 +30,12 @@ if TYPE_CHECKING:
     from semnet.queries.beliefs import Posterior as Posterior
     from semnet.queries.exchange import from_pgmpy as from_pgmpy
     from semnet.queries.exchange import to_pgmpy as to_pgmpy
+    from semnet.queries.information import value_of_information as value_of_information
+    from semnet.queries.interventions import intervene as intervene
+    from semnet.queries.interventions import with_observation as with_observation
     from semnet.queries.posteriors import posterior as posterior
+    from semnet.queries.relevance import requisite_observations as requisite_observations
+    from semnet.queries.relevance import sufficient_recall as sufficient_recall
     from semnet.solvers import regret as regret
     from semnet.solving.concept import Concept as Concept
     from semnet.solving.concept import solve as solve
@@ -43,6 +51,7 @@ _EXPORTS = {
     "formats.matrix": "matrix_game",
     "formats.reading": "read_game",
     "formats.writing": "write_game",
+    "exact.questions": "action_values informed_bound marginals",
     "model.distributions": "Bernoulli Beta Binomial Categorical Distribution Exponential Gamma MultivariateNormal "
     "Normal Poisson Uniform",
     "model.game": "Game",
@@ -51,7 +60,10 @@ _EXPORTS = {
     "policies": "Mixture Policy TablePolicy Trembling",
     "queries.beliefs": "Posterior",
     "queries.exchange": "from_pgmpy to_pgmpy",
+    "queries.information": "value_of_information",
+    "queries.interventions": "intervene with_observation",
     "queries.posteriors": "posterior",
+    "queries.relevance": "requisite_observations sufficient_recall",
     "solvers": "regret",
     "solving.concept": "Concept solve",
     "solving.method": "Method",

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from semnet.solvers.equilibrium.qre import QRE as QRE
     from semnet.solvers.equilibrium.qre import logit_equilibria as logit_equilibria
     from semnet.solvers.equilibrium.regrets import regret as regret
+    from semnet.solvers.exact import Exact as Exact
     from semnet.solvers.level_k import LevelK as LevelK
     from semnet.solvers.paper_sarsa import PaperSarsa as PaperSarsa
     from semnet.solvers.sarsa import Sarsa as Sarsa
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that one solver does not pay for the imports of the others.
 _HOMES = {
     "CognitiveHierarchy": "cognitive_hierarchy",
+    "Exact": "exact",
     "LevelK": "level_k",
     "logit_equilibria": "equilibrium.qre",
     "Nash": "equilibrium.nash",

@@ -14,10 +14,12 @@ from semnet.engine import threads as parallel
 from semnet.engine.batches import batches, spans
 from semnet.engine.routes import Kind
 from semnet.engine.stage import Layout, Step
-from semnet.errors import RunError
+from semnet.errors import RunError, SolverError
+from semnet.exact.budget import CHEAP, LIMIT, NotFinite, TooLarge
+from semnet.exact.questions import exact_values
 from semnet.model import streams
 from semnet.model.game import Game
-from semnet.policies import as_profile
+from semnet.policies import Profile, as_profile
 
 DEFAULT_STAGES, DEFAULT_INTERPRETED_STAGES = 1_000_000, 50_000
 """Without `episodes=`, about this many stages are played, in at least `FEWEST_EPISODES` episodes."""
@@ -65,18 +67,38 @@ def evaluate(
     seed: int = 0,
     threads: int | None = None,
     route: Kind | None = None,
+    exact: bool = False,
 ) -> dict[str, Value]:
     """Each player's value when everyone follows `profile`, which is level 0 wherever it is silent.
 
-    The episodes are those that `simulate` gives for the same seed. `route` makes nodes take that route if they can.
+    The values are exact if that is cheap, or if `exact` insists. Otherwise, and with `episodes` or `route`, they are
+    estimates. The episodes are those that `simulate` gives for the same seed. `route` makes nodes take that
+    route if they can.
 
     >>> from semnet.games import grid
     >>> round(evaluate(grid.game(), episodes=20_000)["attacker"].value)
     14
     """
-    key = streams.run_key(seed, "evaluation")
+    key, policies = streams.run_key(seed, "evaluation"), as_profile(game, profile)
+    if threads is not None:
+        parallel.count("threads", threads)
+    if exact and (episodes is not None or route):
+        raise SolverError("episodes= and route= ask for a simulation, so exact=True cannot go with them.")
+    if episodes is None and not route:
+        try:
+            values = exact_values(game, policies, LIMIT if exact else CHEAP)
+            return {player: Value(value, 0.0, "exact", 0) for player, value in values.items()}
+        except (NotFinite, TooLarge):
+            if exact:
+                raise
+    return _estimates(game, policies, episodes, key, threads, route)
+
+
+def _estimates(
+    game: Game, profile: Profile, episodes: int | None, key: int, threads: int | None, route: Kind | None
+) -> dict[str, Value]:
     rewards = [node.name for node in game.nodes.values() if node.kind == "reward"]
-    layout = Layout(game, as_profile(game, profile), rewards, route)
+    layout = Layout(game, profile, rewards, route)
     step = Step(layout)
     step.play()
     rows, weight = layout.reserve(len(game.players)), None

@@ -55,7 +55,9 @@ class Rule:
             values.append(space.decode(codes[start : (start := start + len(space.slots))]))
         return values
 
-    def failure(self, error: Exception, episode: int, stage: int, codes: Sequence[float], value: Any) -> RunError:
+    def failure(
+        self, error: Exception, episode: int | None, stage: int, codes: Sequence[float], value: Any
+    ) -> RunError:
         when = "before the first stage" if stage == BEFORE_PLAY else f"at stage {stage}"
         what, hint = f"raised {type(error).__name__}: {error}", "Correct the function for these values."
         if isinstance(error, OutsideSpace):
@@ -68,7 +70,7 @@ class Rule:
             what = f"failed: {error}"
         parents = dict(zip(self.inputs, self.decode(codes), strict=True)) | dict(self.constants)
         parents.pop(LEGAL, None)
-        facts = (f"in episode {episode}, {when}", f"parents: {describe(parents)}")
+        facts = (when if episode is None else f"in episode {episode}, {when}", f"parents: {describe(parents)}")
         return RunError(Problem(self.where, f"{self.title} {what}", facts, hint))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -20,7 +20,8 @@ from semnet.model import graphs, sampling, streams
 from semnet.model.domains import Domain
 from semnet.model.game import Game
 from semnet.model.nodes import PREVIOUS, source_of
-from semnet.policies import Mixture, Policy, Profile, Trembling
+from semnet.policies import Mixture, Policy, Profile
+from semnet.policies.mixtures import mixture_outermost
 
 EPISODE, STAGE = 0, 1
 """The first rows of every state. An episode is over when its stage has reached the horizon."""
@@ -89,13 +90,6 @@ def _closure(names: Iterable[str], parents: Mapping[str, Sequence[str]]) -> set[
     for name in reversed(graphs.in_order(dict(parents))):  # type: ignore[arg-type]
         found.update(parents[name] if name in found else ())
     return found
-
-
-def _mixture_outermost(policy: Policy) -> Policy:
-    """A trembling mixture as a mixture of trembling policies, so that its part is still drawn once per episode."""
-    if isinstance(policy, Trembling) and isinstance(inner := _mixture_outermost(policy.policy), Mixture):
-        return replace(inner, policies=tuple(replace(policy, policy=part) for part in inner.policies))
-    return policy
 
 
 @dataclass(frozen=True)
@@ -205,7 +199,7 @@ class Step:
 
     def follow(self, policy: Policy, wanted: Op) -> Sequence[Op]:
         """The codes of the action that a policy plays."""
-        policy = _mixture_outermost(policy)
+        policy = mixture_outermost(policy)
         if isinstance(policy, Mixture):
             before_play = self._position(self.graph.constant(BEFORE_PLAY))
             chosen = self._pick(unit(before_play, streams.salt("mixture", policy.domain.player)), policy.weights)

@@ -3,6 +3,7 @@
 from semnet.policies.base import Policy, Profile
 from semnet.policies.declared import FunctionPolicy, UniformPolicy, as_profile, level0_policy
 from semnet.policies.logit import LogitNetworkPolicy
+from semnet.policies.lookup import LookupPolicy
 from semnet.policies.mixtures import Mixture, Trembling
 from semnet.policies.network import Network, NetworkPolicy
 from semnet.policies.table import TablePolicy
@@ -10,6 +11,7 @@ from semnet.policies.table import TablePolicy
 __all__ = [
     "FunctionPolicy",
     "LogitNetworkPolicy",
+    "LookupPolicy",
     "Mixture",
     "Network",
     "NetworkPolicy",

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from semnet.errors import ModelError
@@ -107,3 +108,27 @@ class Mixture(Policy):
     @property
     def reads(self) -> Sequence[str]:
         return [name for name in self.domain.names if any(name in policy.reads for policy in self.policies)]
+
+
+def mixture_outermost(policy: Policy) -> Policy:
+    """A trembling mixture as a mixture of trembling policies, so that its part is still drawn once per episode."""
+    if isinstance(policy, Trembling) and isinstance(inner := mixture_outermost(policy.policy), Mixture):
+        return replace(inner, policies=tuple(replace(policy, policy=part) for part in inner.policies))
+    return policy
+
+
+def drawn(policy: Policy, share: float) -> Policy:
+    """The policy that a player follows in an episode whose draw, between 0 and 1, is `share`."""
+    while isinstance(policy := mixture_outermost(policy), Mixture):
+        policy = policy.policies[pick(share, policy.weights)]
+    return policy
+
+
+def spans(policies: Sequence[Policy]) -> list[tuple[float, float]]:
+    """The middle and the length of each range of draws over which none of one player's policies changes."""
+    cuts, waiting = {0.0, 1.0}, list(policies)
+    while waiting:
+        if isinstance(policy := mixture_outermost(waiting.pop()), Mixture):
+            cuts.update(min(cut, 1.0) for cut in itertools.accumulate(policy.weights[:-1]))
+            waiting += policy.policies
+    return [((low + high) / 2, high - low) for low, high in itertools.pairwise(sorted(cuts))]

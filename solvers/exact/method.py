@@ -1,0 +1,69 @@
+"""The method that responds by exact inference."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from dataclasses import dataclass
+
+from semnet.errors import SolverError
+from semnet.exact import ExactGame, NotFinite, TooLarge, exact_game
+from semnet.exact.budget import CHEAP, LIMIT, SECONDS
+from semnet.exact.building import Question
+from semnet.exact.questions import informed_bound
+from semnet.model.game import Game
+from semnet.policies import Profile
+from semnet.solvers.exact.logit import logit_response
+from semnet.solvers.exact.search import best_response
+from semnet.solving.method import Assessment, Method, Point, Response, Task
+
+
+def _facing(game: Game, player: str, believed: Profile, limit: float) -> ExactGame:
+    others = {name: policy for name, policy in believed.items() if game.domains[name].player != player}
+    return ExactGame(game, Question(others, [player], trembling=True), limit)
+
+
+@dataclass(frozen=True)
+class Exact(Method):
+    """A true best response where the player has enough recall or the search is small, and else a local optimum."""
+
+    name = "exact"
+
+    def assess(self, game: Game, player: str) -> Assessment:
+        # With every decision free the game is at its largest, so what fits then fits against any opponents.
+        try:
+            return Assessment(exact_game(game, CHEAP).work * SECONDS, "the game is finite and small")
+        except SolverError:
+            pass
+        try:
+            _facing(game, player, game.level0(), CHEAP)
+        except NotFinite as refusal:
+            return Assessment(None, f"{refusal.cause}. The method 'sarsa' needs only to simulate it.")
+        except TooLarge as refusal:
+            if refusal.work > LIMIT:
+                return Assessment(None, f"{refusal.cause}. The method 'sarsa' needs only to simulate it.")
+        except SolverError as refusal:
+            return Assessment(None, str(refusal))
+        return Assessment(LIMIT * SECONDS, "the game may be finite, but is not small")
+
+    def respond(self, task: Task) -> Response:
+        started, player = time.perf_counter(), task.game.players.index(task.player)
+        model = _facing(task.game, task.player, task.believed, LIMIT)
+
+        def watch(value: float) -> None:
+            task.watch(Point(0, time.perf_counter() - started, value, 0.0), task.believed)
+
+        if task.precision is not None:
+            behaviour, quality = logit_response(model, player, task.precision, watch)
+            return Response(model.profile(behaviour), quality)
+        start = model.sets.uniform()
+        if model.recurring.any():
+            with contextlib.suppress(SolverError):
+                start = model.behaviour(task.believed)
+        best = best_response(model, start, player, watch=watch)
+        bound = best.upper_bound
+        if best.quality != "optimal":
+            with contextlib.suppress(TooLarge):
+                bound = max(best.value, min(bound, informed_bound(task.game, task.believed, task.player).value))
+        quality = "optimal" if bound - best.value <= 1e-10 * abs(bound) else best.quality
+        return Response(model.profile(best.behaviour), quality, upper_bound=None if quality == "optimal" else bound)
