@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,15 +12,14 @@ import numpy as np
 
 from semnet.engine import rules
 from semnet.engine.rules import BEFORE_PLAY, LEGAL, Rule
-from semnet.engine.stage import mixture_outermost
 from semnet.errors import SolverError
-from semnet.model import sampling
+from semnet.model.declaration import Constant
 from semnet.model.distributions import Binomial, Categorical, Distribution, Poisson, weighted_values
 from semnet.model.game import Game
 from semnet.model.nodes import PREVIOUS
 from semnet.model.spaces import Finite, Integer, Space
-from semnet.policies import Mixture, Policy, Profile
-from semnet.policies.mixtures import Blend
+from semnet.policies import Policy, Profile
+from semnet.policies.mixtures import Blend, drawn, spans
 from semnet.queries.elimination import MAX_ENTRIES, calibrate
 from semnet.queries.evidence import Codes, Evidence, Place, read_at
 from semnet.queries.likelihood import IMPOSSIBLE, likelihood
@@ -157,7 +156,7 @@ class Tabulator:
             rows = joint.reshape(-1, len(table.states))
             for row, (error, codes) in table.failures.items():
                 if rows[row].max() > -np.inf:
-                    raise self.rules[place.name].failure(error, 0, place.stage, codes, None) from error
+                    raise self.rules[place.name].failure(error, None, place.stage, codes, None) from error
             found[place] = np.exp(rows).sum(axis=0)
         return total, found
 
@@ -196,35 +195,19 @@ def _branch_count(outcome: Any) -> float:
     return len(outcome.probabilities) if isinstance(outcome, Categorical) else outcome.support().size
 
 
-def _cuts(policy: Policy) -> Iterator[float]:
-    """The values of a player's draw at which a mixture passes from one part to the next."""
-    if isinstance(mixture := mixture_outermost(policy), Mixture):
-        yield from itertools.accumulate(mixture.weights[:-1])
-        for part in mixture.policies:
-            yield from _cuts(part)
-
-
-def _part(policy: Policy, draw: float) -> Policy:
-    mixture = mixture_outermost(policy)
-    if isinstance(mixture, Mixture):
-        return _part(mixture.policies[sampling.pick(draw, mixture.weights)], draw)
-    return policy
-
-
 def _player_rules(game: Game, profile: Profile) -> tuple[list[str], dict[str, Rule]]:
     """The names of the draws that pick each player's part of a mixture, and the rules of draws and decisions."""
     draws, found = [], {}
     for player in game.players:
         decisions = game.decisions_of(player)
-        ends = sorted({0.0, 1.0, *(min(cut, 1.0) for node in decisions for cut in _cuts(profile[node.name]))})
+        middles, lengths = zip(*spans([profile[node.name] for node in decisions]), strict=True)
         draw: dict[str, Space] = {}
-        if len(ends) > 2:
-            draws.append(name := f"{player}'s mixture")
-            draw, shares = {name: Integer(0, len(ends) - 2)}, Categorical(np.diff(ends).tolist())
-            found[name] = Rule(name, name, game.where, lambda shares=shares: shares, {}, draw[name], True)
+        if len(lengths) > 1:
+            draws.append(name := f"mixture of {player}")
+            draw = {name: Integer(0, len(lengths) - 1)}
+            found[name] = Rule(name, name, game.where, Constant(Categorical(lengths)), {}, draw[name], True)
         for node in decisions:
-            parts = [_part(profile[node.name], (low + high) / 2) for low, high in itertools.pairwise(ends)]
-            found[node.name] = _decision_rule(game, parts, draw)
+            found[node.name] = _decision_rule(game, [drawn(profile[node.name], middle) for middle in middles], draw)
     return draws, found
 
 
