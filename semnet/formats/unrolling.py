@@ -6,12 +6,15 @@ import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from semnet.engine import rules
 from semnet.errors import FileError
+from semnet.exact import NotFinite, TooLarge, exact_game
 from semnet.formats.naming import distinct
 from semnet.formats.tree import CHANCE, MAX_DEPTH, InformationSet, Payoffs, Tree
 from semnet.model import graphs
-from semnet.model.distributions import Distribution
+from semnet.model.distributions import weighted_values
 from semnet.model.game import Game
 from semnet.model.nodes import PREVIOUS, source_of
 
@@ -35,7 +38,25 @@ class _Move(NamedTuple):
 
 def unroll(game: Game) -> Tree:
     """The tree of all play. A move with only one possibility has no node, and neither has chance that nothing reads."""
+    try:
+        if _fewest_leaves(game) > MAX_NODES:
+            raise _too_large(game)
+    except NotFinite as obstacle:
+        raise FileError(f"{game.name!r} has no finite tree, because {obstacle.cause}.") from None
+    except TooLarge as obstacle:
+        raise FileError(f"{game.name!r} is too large to unroll: {obstacle.cause}. Shorten the horizon.") from None
     return _Unroller(game).tree()
+
+
+def _fewest_leaves(game: Game) -> float:
+    """The paths through the exact engine's layers, which are quickly counted, since histories merge there."""
+    paths, ended = np.ones(1), 0.0
+    for layer in exact_game(game).layers:
+        arrived = np.bincount(layer.target, paths[layer.source], layer.size + 1)
+        paths, ended = arrived[:-1], ended + arrived[-1]
+        if ended + paths.sum() > MAX_NODES:
+            break
+    return ended + paths.sum()
 
 
 class _Unroller:
@@ -60,7 +81,7 @@ class _Unroller:
         waiting = [_Position(rules.BEFORE_PLAY, 0, dict(self.game.constant_values), (0.0,) * len(self.numbers), 0)]
         while waiting:
             if len(tree.nodes) + len(waiting) > MAX_NODES or waiting[-1].depth > MAX_DEPTH:
-                raise too_large(self.game)
+                raise _too_large(self.game)
             node, following = self._advance(*waiting.pop())
             tree.nodes.append(node)
             waiting += reversed(following)
@@ -91,8 +112,6 @@ class _Unroller:
 
     def _choice(self, name: str, known: dict[str, Any]) -> _Move:
         domain = self.game.domains[name]
-        if not domain.actions.finite:
-            raise FileError(f"The game has no finite tree, as {name!r} chooses from {domain.actions!r}.")
         observation = [known[seen] for seen in domain.names]
         legal = self._draw(name, known).values[0] if name in self.rules else None
         key = (domain.player, domain.policy, tuple(domain.observations.encode(observation)), legal)
@@ -108,27 +127,11 @@ class _Unroller:
         rule = self.rules[name]
         codes = [code for parent, space in rule.inputs.items() for code in space.encode(known[parent])]
         if (key := (name, *codes)) not in self.moves:
-            outcome = None
-            try:
-                outcome = rule.outcome(*rule.decode(codes))
-                weighted = self._possibilities(name, outcome) if rule.random else [(outcome, 1.0)]
-                values = [rule.space.canonical(value) for value, _ in weighted]
-            except FileError:
-                raise
-            except Exception as error:
-                raise rule.failure(error, 0, known.get("stage", rules.BEFORE_PLAY), codes, outcome) from error
+            outcome = rule.outcome(*rule.decode(codes))
+            weighted = weighted_values(outcome, 1) if rule.random else [(outcome, 1.0)]
+            values = [rule.space.canonical(value) for value, _ in weighted]
             self.moves[key] = self._move(CHANCE, name, values, [weight for _, weight in weighted])
         return self.moves[key]
-
-    def _possibilities(self, name: str, outcome: Any) -> list[tuple[Any, float]]:
-        if not isinstance(outcome, Distribution):
-            return [(outcome, 1.0)]
-        outcome.check()
-        if not (support := outcome.support()).finite:
-            raise FileError(f"The game has no finite tree, as {name!r} is drawn from {outcome!r}.")
-        if support.size > MAX_NODES:
-            raise too_large(self.game)
-        return outcome.quadrature(1)
 
     def _move(self, player: int, label: str, values: Sequence[Any], weights: Sequence[float] = ()) -> _Move:
         if len(values) == 1:
@@ -137,7 +140,7 @@ class _Unroller:
         return _Move(values, InformationSet(player, next(self.counters[player]), label, actions, tuple(weights)))
 
 
-def too_large(game: Game) -> FileError:
+def _too_large(game: Game) -> FileError:
     return FileError(
         f"The tree of {game.name!r} is past the limit of {MAX_NODES:,} nodes or {MAX_DEPTH:,} moves in a row. "
         "Shorten the horizon, or solve the game as it is, which needs no tree."
