@@ -6,6 +6,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from semnet.solvers.best_of_m import BestOfM as BestOfM
     from semnet.solvers.cognitive_hierarchy import CognitiveHierarchy as CognitiveHierarchy
     from semnet.solvers.equilibrium.nash import Nash as Nash
     from semnet.solvers.equilibrium.qre import QRE as QRE
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that one solver does not pay for the imports of the others.
 _HOMES = {
+    "BestOfM": "best_of_m",
     "CognitiveHierarchy": "cognitive_hierarchy",
     "Exact": "exact",
     "LevelK": "level_k",
