@@ -84,8 +84,7 @@ def test_another_ladder_responds_to_a_mixture_of_levels():
     solution = sn.solve(undercut(), Even(2, method=Search(episodes=4000)))
     assert asks(solution, "ann") == [4, 3, 3]
     top = solution.levels[-1]
-    assert top["stderr"] > 0
-    assert top["value"] == pytest.approx(8, abs=4 * top["stderr"])
+    assert (top["value"], top["status"]) == (pytest.approx(8, abs=1e-12), "exact")
 
 
 def test_profiles_by_level(duel):
@@ -153,7 +152,11 @@ def test_the_table_of_two_players(duel):
 
 
 def test_the_table_of_one_player_has_standard_errors():
-    solution = sn.solve(signal(), LevelK(1, method=Search()))
+    net = sn.Net("coin")
+    net.chance(sn.Real(), name="luck")(lambda: sn.Normal(0, 1))
+    net.decision("safe", player="ann", actions=sn.Finite(False, True))
+    net.reward("ann", name="pay")(lambda safe, luck: 1 if safe else luck)
+    solution = sn.solve(net.iterate(2), LevelK(1, method=Search()))
     random, best = solution.table
     assert (best["level"], best["others"], best["value"]) == (1, None, 2)
     assert with_error(random["value"], random["stderr"]) in str(solution)
@@ -225,16 +228,16 @@ def test_results_follow_the_seed_and_not_the_threads():
     assert (tables(seed=0) != tables(seed=1)).all()
 
 
-def test_the_responses_of_a_level_run_together_and_split_the_threads():
-    meeting = threading.Barrier(2, timeout=10)
+def test_the_responses_of_a_level_run_together_with_twice_their_share_of_the_threads():
+    meeting = threading.Barrier(4, timeout=10)
 
     def meet(task):
         meeting.wait()
         return by_chance(task)
 
     method = Scripted(meet)
-    sn.solve(undercut(), LevelK(1, method=method), threads=5)
-    assert sorted(task.threads for task in method.tasks) == [2, 3]
+    sn.solve(undercut(("ann", "bob", "cat", "dan")), LevelK(1, method=method), threads=6)
+    assert [task.threads for task in method.tasks] == [3] * 4
 
 
 def _fail():

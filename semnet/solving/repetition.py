@@ -11,6 +11,7 @@ from semnet.errors import ModelError, RunError
 from semnet.model.checks import is_bounded
 from semnet.model.game import Game
 from semnet.policies import Policy, TablePolicy, Trembling
+from semnet.policies.lookup import LookupPolicy
 from semnet.solving.rung import Rung, Rungs
 
 EXACT_TOLERANCE, LEARNED_TOLERANCE = 1e-6, 0.02
@@ -19,7 +20,10 @@ _TREMBLE, _STAGES, _FEWEST_EPISODES, _MOST_OBSERVATIONS = 0.2, 20_000, 16, 500
 
 Observation = dict[str, Any]
 
-CONTENTS: dict[type[Policy], Callable[[Any], list[np.ndarray]]] = {TablePolicy: lambda policy: [policy.table]}
+CONTENTS: dict[type[Policy], Callable[[Any], list[np.ndarray]]] = {
+    TablePolicy: lambda policy: [policy.table],
+    LookupPolicy: lambda policy: [policy.keys, policy.table],
+}
 """Kinds of policy that are compared in full, by arrays of about unit size. Others are compared on sampled play."""
 
 
