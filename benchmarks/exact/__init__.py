@@ -1,0 +1,1 @@
+"""The exact engine and the equilibrium solvers against pygambit, OpenSpiel and pyAgrum."""
