@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from semnet.cli.options import GameName, Json, Settings
 from semnet.cli.output import Output, Table
+from semnet.errors import SolverError
 
 if TYPE_CHECKING:
     from semnet.model.domains import Domain
     from semnet.model.game import Game
+
+GRAPH_STEPS = 5_000_000
+"""A question about the graph is left out if it would take more steps than this."""
 
 
 def check(name: GameName, settings: Settings = None, json: Json = False) -> Output:
@@ -23,14 +28,17 @@ def check(name: GameName, settings: Settings = None, json: Json = False) -> Outp
         {"name": n, "kind": node.kind, "space": repr(node.space), "route": found[n].kind, "reason": found[n].reason}
         for n, node in game.nodes.items()
     ]
-    domains = [_domain(domain) for domain in game.domains.values()]
+    domains = [_domain(game, domain) for domain in game.domains.values()]
     players = [_player(game, player) for player in game.players]
     data = {"game": game.name, "horizon": game.horizon, "discount": game.discount, "parameters": dict(game.parameters)}
     tables = [
         Table(["parameter", "value"], [(parameter, repr(value)) for parameter, value in game.parameters.items()]),
         Table(["node", "kind", "space", "route", "why"], [list(node.values()) for node in nodes]),
         Table(["decision", "player", "policy", "actions", "observes"], [_domain_row(domain) for domain in domains]),
-        Table(["player", "one policy for all its decisions"], [_player_row(player) for player in players]),
+        Table(
+            ["player", "one policy for all its decisions", "sufficient recall"],
+            [_player_row(player) for player in players],
+        ),
     ]
     heading = (
         f"{game.name}: no mistakes found. {len(nodes)} nodes, horizon {game.horizon:,}, discount {game.discount:g}."
@@ -41,29 +49,51 @@ def check(name: GameName, settings: Settings = None, json: Json = False) -> Outp
     )
 
 
-def _domain(domain: Domain) -> dict[str, Any]:
+def _if_cheap(question: Callable[..., Any], game: Game, subject: str) -> Any:
+    try:
+        return question(game, subject, steps=GRAPH_STEPS // len(game.decisions or [None]))
+    except SolverError:
+        return None
+
+
+def _domain(game: Game, domain: Domain) -> dict[str, Any]:
+    from semnet.queries.relevance import requisite_observations
+
     return {
         "decision": domain.decision,
         "player": domain.player,
         "policy": domain.policy,
         "actions": repr(domain.actions),
         "observations": dict(zip(domain.names, map(repr, domain.observations.parts), strict=True)),
+        "requisite": _if_cheap(requisite_observations, game, domain.decision),
     }
 
 
 def _domain_row(domain: dict[str, Any]) -> list[str]:
-    *fields, observations = domain.values()
-    return [*fields, "\n".join(f"{name}: {space}" for name, space in observations.items()) or "nothing"]
+    *fields, observations, requisite = domain.values()
+    needed = observations if requisite is None else requisite
+    lines = [f"{name}: {space}{'' if name in needed else ' (cannot matter)'}" for name, space in observations.items()]
+    return [*fields, "\n".join(lines) or "nothing"]
 
 
 def _player(game: Game, player: str) -> dict[str, Any]:
     from semnet.model.domains import single_policy_obstacle
+    from semnet.queries.relevance import sufficient_recall
 
     obstacle = single_policy_obstacle(game, player)
     decisions = [node.name for node in game.decisions_of(player)]
-    return {"name": player, "decisions": decisions, "single_policy": obstacle is None, "obstacle": obstacle}
+    recall = _if_cheap(sufficient_recall, game, player)
+    return {
+        "name": player,
+        "decisions": decisions,
+        "single_policy": obstacle is None,
+        "obstacle": obstacle,
+        "sufficient_recall": None if recall is None else recall.sufficient,
+        "recall": "the graph is too large to check quickly" if recall is None else recall.reason,
+    }
 
 
 def _player_row(player: dict[str, Any]) -> list[str]:
     verdict = "yes" if player["single_policy"] else f"no: {player['obstacle']}"
-    return [player["name"], verdict if player["decisions"] else "it makes no decision"]
+    recall = {True: "yes", False: f"no: {player['recall']}", None: player["recall"]}[player["sufficient_recall"]]
+    return [player["name"], *([verdict, recall] if player["decisions"] else ["it makes no decision", ""])]

@@ -18,6 +18,7 @@ from semnet.model.nodes import PREVIOUS, RESERVED, source_of
 from semnet.model.spaces import Finite
 from semnet.policies import as_profile
 from semnet.queries.beliefs import label
+from semnet.queries.elimination import MAX_ENTRIES
 from semnet.queries.evidence import Place, read_at
 from semnet.queries.tables import MAX_TABLES, State, Table, Tabulator, in_order
 
@@ -137,6 +138,13 @@ def _slices(tabulator: Tabulator, unrolled: dict[Place, Table]) -> dict[Place, T
     if "stage" in states:
         tables[Place("stage", 0)] = starting("stage", (0,))
         tables[Place("stage", 1)] = copying("stage", [], lambda old: (min(old[0] + 1, game.horizon - 1),))
+    # pgmpy's DBNInference needs the same variables at both ends of the edges between slices.
+    for name in filter(lambda name: name != source_of(name), states):
+        table = tables[after := Place(source_of(name), 1)]
+        shape = (len(states[name]), *table.logs.shape)
+        tables[after] = Table((Place(name, 0), *table.parents), table.states, np.broadcast_to(table.logs, shape), {})
+    if sum(table.logs.size for table in tables.values()) > MAX_ENTRIES:
+        raise SolverError(f"its slices have more than {MAX_ENTRIES:,} entries")
     return tables
 
 
@@ -161,7 +169,9 @@ def from_pgmpy(
     and its CPD becomes its level 0. `names` renames nodes; otherwise `("x", 2)` becomes `x_2`.
 
     >>> from semnet.games import stackelberg
-    >>> from_pgmpy(to_pgmpy(stackelberg.game()), {"market": "nature"}).iterate().players
+    >>> net = from_pgmpy(to_pgmpy(stackelberg.game()), {"market": "nature"})
+    >>> _ = net.reward("nature", name="trade")(lambda q1, q2: q1 + q2)
+    >>> net.iterate().players
     ('nature',)
     """
     models, tabular = _pgmpy()
@@ -192,7 +202,9 @@ def from_pgmpy(
         if node in decisions:
             net.decision(name, player=decisions[node], actions=space, observes=read)
         if node in cpds:
-            declare = net.level0(name, parents=read) if node in decisions else net.chance(space, name=name, parents=read)
+            declare = (
+                net.level0(name, parents=read) if node in decisions else net.chance(space, name=name, parents=read)
+            )
             declare(_conditional(cpds[node], parents, states))
     return net
 
@@ -212,7 +224,9 @@ def _conditional(cpd: Any, parents: Sequence[Any], states: Mapping[Any, Sequence
     sums = values.sum(axis=1, keepdims=True)
     if not ((values >= 0).all() and (abs(sums - 1) <= ROUNDING + 1e-5).all()):
         raise ModelError(f"Each column of the CPD of {node!r} must be probabilities with sum 1.")
-    rows = zip(itertools.product(*(cpd.state_names[parent] for parent in parents)), (values / sums).tolist(), strict=True)
+    rows = zip(
+        itertools.product(*(cpd.state_names[parent] for parent in parents)), (values / sums).tolist(), strict=True
+    )
     table = {given: dict(zip(states[node], row, strict=True)) for given, row in rows}
 
     def conditional(*given: Any) -> Categorical:

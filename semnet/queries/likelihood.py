@@ -77,4 +77,6 @@ def likelihood_rule(game: Game, rule: Rule) -> Rule:
         return likelihood(space, outcome(*values[:-1]), values[-1])
 
     inputs, scores = rule.inputs | {OBSERVED: space}, Product(Real(), Integer(0, 1))
-    return replace(rule, title=f"the likelihood of {rule.title}", outcome=score, inputs=inputs, space=scores, random=False)
+    return replace(
+        rule, title=f"the likelihood of {rule.title}", outcome=score, inputs=inputs, space=scores, random=False
+    )

@@ -12,12 +12,13 @@ from semnet.engine import threads
 from semnet.engine.rules import BEFORE_PLAY
 from semnet.engine.trajectories import MAX_RECORD_BYTES
 from semnet.errors import ModelError, SemnetError, SolverError
+from semnet.exact.questions import marginals
 from semnet.model.game import Game
 from semnet.policies import Profile, Trembling, as_profile
 from semnet.queries.beliefs import Posterior
 from semnet.queries.evidence import Evidence, Place, place_of, read_evidence
 from semnet.queries.particles import Filtered, ParticleFilter
-from semnet.queries.tables import Tabulator
+from semnet.queries.tables import State, Tabulator
 
 RUNS = 32
 """The independent filters among which the samples are divided. Their spread gives the standard error."""
@@ -26,6 +27,8 @@ GROWTH = (1, 4, 16)
 """Without `samples=`, these multiples are tried until the estimate rests on enough runs and samples."""
 ENOUGH_RUNS, ENOUGH_SAMPLES = 8, 200
 FEWEST_RUNS, FEWEST_SAMPLES = 2, 10
+MAX_STAGES = 10**11
+"""The most stages that all samples together may play."""
 CHEAP_CALLS, MOST_CALLS = 50_000, 2_000_000
 
 
@@ -76,22 +79,43 @@ def posterior(
 
 
 def _exact(game: Game, profile: Profile, places: Sequence[Place], seen: Evidence, calls: int) -> dict[Place, Posterior]:
-    tabulator = Tabulator(game, profile, calls)
+    """By variable elimination, or else by the exact engine, which lists only the states that play reaches."""
+    try:
+        return _eliminated(Tabulator(game, profile, calls), places, seen)
+    except SolverError:
+        if any(p.name not in game.nodes for p in (*places, *seen)) or not all(_is_discrete(game, p) for p in seen):
+            raise
+    given: dict[int, dict[str, Any]] = {}
+    for (name, stage), codes in seen.items():
+        given.setdefault(max(stage, 0), {})[name] = game.space(name).decode(codes)
+    found, answers = marginals(game, profile, {place.name: None for place in places}, given), {}
+    for place in places:
+        encode, shares = game.space(place.name).encode, found[place.name][max(place.stage, 0)]
+        answers[place] = _listed(game, place, {tuple(encode(value)): p for value, p in shares.items()}, None)
+    return answers
+
+
+def _is_discrete(game: Game, place: Place) -> bool:
+    return all(slot.whole for slot in game.space(place.name).slots)
+
+
+def _listed(game: Game, place: Place, shares: dict[State, float], log_evidence: float | None) -> Posterior:
+    played = {state: share for state, share in shares.items() if state is not None and share > 0}
+    _require_played(place, bool(played))
+    codes = np.array(list(played), dtype=float)
+    return Posterior(place, game.space(place.name), codes, np.array([list(played.values())]), log_evidence)
+
+
+def _eliminated(tabulator: Tabulator, places: Sequence[Place], seen: Evidence) -> dict[Place, Posterior]:
     tables = tabulator.unrolled(places, seen)
-    total, marginals = tabulator.marginals(tables)
+    total, found = tabulator.marginals(tables)
     if total == -math.inf:
         never = [place for place in seen if tables[place].logs.max() == -math.inf]
         raise ModelError(
             f"The evidence has probability zero under this profile{f', for one on {min(never)}' if never else ''}. "
             "If a player may have strayed from its policy, give tremble=."
         )
-    found = {}
-    for place in places:
-        played = {s: p for s, p in zip(tables[place].states, marginals[place], strict=True) if s is not None and p > 0}
-        _require_played(place, bool(played))
-        codes, shares = np.array(list(played), dtype=float), np.array([list(played.values())])
-        found[place] = Posterior(place, game.space(place.name), codes, shares, total)
-    return found
+    return {p: _listed(tabulator.game, p, dict(zip(tables[p].states, found[p], strict=True)), total) for p in places}
 
 
 def _require_played(place: Place, played: bool) -> None:
@@ -106,14 +130,16 @@ def _sampled(
     usual = INTERPRETED_SAMPLES if particles.weighting.program.interpreted else SAMPLES
     width = 8 * (particles.weighting.layout.height + RUNS + sum(2 + len(game.space(p.name).slots) for p in places))
     sizes = [usual * factor for factor in GROWTH] if samples is None else [threads.count("samples", samples)]
-    if not (sizes := [size for size in sizes if size * width <= MAX_RECORD_BYTES]):
+    stages = 1 + max((place.stage for place in (*places, *seen)), default=0)
+    if not (sizes := [size for size in sizes if size * width <= MAX_RECORD_BYTES and size * stages <= MAX_STAGES]):
         raise SolverError(
-            f"These samples would take more than {MAX_RECORD_BYTES // 2**30} GiB. Lower samples=, or ask fewer queries."
+            f"These samples would take more than {MAX_RECORD_BYTES // 2**30} GiB or {MAX_STAGES:.0e} stages. "
+            "Lower samples=, or ask about fewer nodes or an earlier stage."
         )
     for size in sizes:
         filtered = particles.run(seen, RUNS, math.ceil(size / RUNS), seed)
         if len(filtered.lost) == RUNS:
-            if size == sizes[-1] or not game.space(_missed(filtered).name).finite:
+            if size == sizes[-1] or not _is_discrete(game, _missed(filtered)):
                 raise _unexplained(game, _missed(filtered), size)
             continue
         shares, log_evidence = _pooled(filtered)
@@ -146,7 +172,9 @@ def _summary(
     if run[0] == run[-1]:
         raise SolverError(f"Too few samples reach {place} to give a standard error. Raise samples=.")
     rows = codes[:, kept].T
-    distinct, which = np.unique(rows, axis=0, return_inverse=True) if len(codes) > 1 else np.unique(rows, return_inverse=True)
+    distinct, which = (
+        np.unique(rows, axis=0, return_inverse=True) if len(codes) > 1 else np.unique(rows, return_inverse=True)
+    )
     shares = np.bincount(run * len(distinct) + which.ravel(), weights[kept], RUNS * len(distinct)).reshape(RUNS, -1)
     space = game.space(place.name)
     return Posterior(place, space, distinct.reshape(-1, len(codes)), shares, log_evidence, effective * shares.sum())
@@ -157,7 +185,7 @@ def _missed(filtered: Filtered) -> Place:
 
 
 def _unexplained(game: Game, place: Place, samples: int) -> SemnetError:
-    if game.space(place.name).finite:
+    if _is_discrete(game, place):
         return SolverError(
             f"None of {samples:,} samples agrees with the evidence on {place}. It is impossible under this profile, "
             "or very rare. Raise samples=, or give tremble= if a player may have strayed from its policy."

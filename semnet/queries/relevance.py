@@ -52,9 +52,10 @@ def _varies_with_stage(game: Game, decision: Place, needs: Dependence) -> bool:
     """Whether the same observation may call for another action at another stage."""
 
     def timed(place: Place) -> bool:
-        if place.name in game.fixed:
-            return False
-        return place.stage != decision.stage or "stage" in game.nodes.get(place.name, game.nodes[decision.name]).parents
+        node = game.nodes.get(place.name)
+        return place.name not in game.fixed and (
+            place.stage != decision.stage or bool(node and "stage" in node.parents)
+        )
 
     legal = game.nodes[decision.name].legal
     return game.horizon > 1 and (any(map(timed, needs.rules)) or bool(legal and "stage" in legal.parents))

@@ -73,7 +73,9 @@ class Unrolled:
         edges = sum(1 + len(node.parents) * min(lengths.get(n, 1), self.stages) for n, node in game.nodes.items())
         if (needed := (decisions + 4) * self.stages**2 * edges) > steps:
             raise SolverError(f"The graph is too large to examine: about {needed:,} steps, and the limit is {steps:,}.")
-        self.parents = {Place(name, BEFORE_PLAY): self._read(game.start_body(name).parents, 0) for name in game.start_order}
+        self.parents = {
+            Place(name, BEFORE_PLAY): self._read(game.start_body(name).parents, 0) for name in game.start_order
+        }
         self.certain: set[Place] = set()
         for stage in range(self.stages):
             self._add(stage)
@@ -103,7 +105,11 @@ class Unrolled:
     def known(self, decision: Place, through_windows: bool) -> set[Place]:
         """What a decision sees, and that the episode has gone on. Knowing a window is knowing what it holds."""
         stops = [Place(name, stage) for stage in range(decision.stage) for name in self.stops]
-        opened = {place: self.parents[place] for place in self.parents if place.name in self.windows} if through_windows else {}
+        opened = (
+            {place: self.parents[place] for place in self.parents if place.name in self.windows}
+            if through_windows
+            else {}
+        )
         return {decision, *stops, *_reach(self.parents[decision], opened)}
 
     def dependence(self, decision: Place, known: set[Place]) -> Dependence:

@@ -121,7 +121,9 @@ class Tabulator:
             except Exception as error:
                 rows.append([])
                 failures[row] = error, codes
-        _require(len(kinds) < 2, f"the evidence on {rule.name!r} has a probability in some cases and a density in others")
+        _require(
+            len(kinds) < 2, f"the evidence on {rule.name!r} has a probability in some cases and a density in others"
+        )
         states = (seen,) if seen else self._states(space, {state for row in rows for state, _ in row})
         _require(len(rows) * len(states) <= MAX_ENTRIES, f"the table of {rule.name!r} is too large")
         columns, logs = {state: at for at, state in enumerate(states)}, np.full((len(rows), len(states)), -np.inf)

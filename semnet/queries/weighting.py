@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from semnet.compiler.graph import Op
-from semnet.queries.likelihood import IMPOSSIBLE, OBSERVED, agree, likelihood_rule
 from semnet.engine.routes import Fragment, Kind
 from semnet.engine.rules import BEFORE_PLAY
 from semnet.engine.stage import EPISODE, Layout, Program, Step
 from semnet.model import streams
 from semnet.model.game import Game
 from semnet.policies import Profile
+from semnet.queries.likelihood import IMPOSSIBLE, OBSERVED, agree, likelihood_rule
 
 Observed = Mapping[str, Any]
 """The codes of some names: a number per slot, or an array `[slot, episode]` with NaN where nothing is observed."""
@@ -35,7 +35,12 @@ class Weighting:
     """
 
     def __init__(
-        self, game: Game, profile: Profile, observed: Iterable[str], wanted: Iterable[str] = (), route: Kind | None = None
+        self,
+        game: Game,
+        profile: Profile,
+        observed: Iterable[str],
+        wanted: Iterable[str] = (),
+        route: Kind | None = None,
     ) -> None:
         self.observed, wanted = tuple(dict.fromkeys(observed)), tuple(dict.fromkeys(wanted))
         self.layout = layout = Layout(game, profile, [*self.observed, *wanted], route)
