@@ -15,12 +15,12 @@ if TYPE_CHECKING:
     from semnet.errors import RunError as RunError
     from semnet.errors import SemnetError as SemnetError
     from semnet.errors import SolverError as SolverError
+    from semnet.exact.bound import informed_bound as informed_bound
+    from semnet.exact.questions import action_values as action_values
+    from semnet.exact.questions import marginals as marginals
     from semnet.formats.matrix import matrix_game as matrix_game
     from semnet.formats.reading import read_game as read_game
     from semnet.formats.writing import write_game as write_game
-    from semnet.exact.questions import action_values as action_values
-    from semnet.exact.questions import informed_bound as informed_bound
-    from semnet.exact.questions import marginals as marginals
     from semnet.model import memory as memory
     from semnet.model.distributions import *  # noqa: F403
     from semnet.model.game import Game as Game
@@ -51,7 +51,8 @@ _EXPORTS = {
     "formats.matrix": "matrix_game",
     "formats.reading": "read_game",
     "formats.writing": "write_game",
-    "exact.questions": "action_values informed_bound marginals",
+    "exact.bound": "informed_bound",
+    "exact.questions": "action_values marginals",
     "model.distributions": "Bernoulli Beta Binomial Categorical Distribution Exponential Gamma MultivariateNormal "
     "Normal Poisson Uniform",
     "model.game": "Game",

@@ -30,7 +30,7 @@ class TooLarge(SolverError):
     """A game whose exact solution is expected to take `work` units, which is past the limit that was set."""
 
     def __init__(self, work: float, limit: float, where: str) -> None:
-        self.work = work
+        self.work, self.where = work, where
         self.cause = f"exact inference would take {work:.1e} steps or more ({where}), and its limit is {limit:.0e}"
         super().__init__(f"This game is too large: {self.cause}. {_ELSE}")
 

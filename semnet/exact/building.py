@@ -72,12 +72,13 @@ class Builder:
         for stage in range(game.horizon):
             before, spent = self._states._replace(stage=stage), budget.spent
             if not before.count:
-                return
+                return None
             if not plan.timed and not self.question.given and stage < game.horizon - 1:
                 order = np.lexsort([np.zeros(before.count), *before.columns.values()])
                 key = b"".join(column[order].tobytes() for column in before.columns.values())
                 if seen.setdefault(key, (order, before, stage))[2] < stage:
-                    return self._repeat(order, list(seen.values())[seen[key][2] :])
+                    self._repeat(order, list(seen.values())[seen[key][2] :])
+                    return
             self._states = before
             self._stage()
             self._look_ahead(before.count, budget.spent - spent)

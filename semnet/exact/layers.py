@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 LOG_TREMBLE = -256.0
 """A tremble so small that it decides a belief only where nothing else does."""
+_WORTH_A_MATRIX = 2000
+_END = np.zeros(1)
 
 
 def log_or_tremble(probabilities: np.ndarray, options: np.ndarray) -> np.ndarray:
@@ -54,7 +59,7 @@ class Layer:
 
     def worth(self, later: np.ndarray, player: int, *, absolute: bool = False) -> np.ndarray:
         """Each edge's value, given those of the targets. `absolute` adds up the sizes of the rewards instead."""
-        values = np.append(later if self.discount == 1 else later * self.discount, 0.0)[self.target]
+        values = np.concatenate([later * self.discount, _END])[self.target]
         if self.rewards is not None:
             values += abs(self.rewards[player]) if absolute else self.rewards[player]
         return values
@@ -66,6 +71,34 @@ class Layer:
     def arrive(self, masses: np.ndarray) -> np.ndarray:
         """The sum over the edges into each target."""
         return np.bincount(self.target, masses, self.size + 1)[:-1]
+
+    def forward(self, reach: np.ndarray, behaviour: np.ndarray) -> np.ndarray:
+        """The probability of each target."""
+        if self._sparse is None:
+            return self.arrive(reach[self.source] * self.chance(behaviour))
+        return self._sparse[1] @ reach
+
+    def backward(self, later: np.ndarray, player: int) -> np.ndarray:
+        """The value of each state of a layer of chance."""
+        if self._sparse is None:
+            return self.gather(self.weight * self.worth(later, player))
+        return self._sparse[0] @ (later * self.discount) + self._paid[player]
+
+    @cached_property
+    def _sparse(self) -> tuple[Any, Any] | None:
+        """A large layer of chance as a matrix and its transpose, which merge parallel edges and skip trembles."""
+        if self.entry is not None or len(self.source) < _WORTH_A_MATRIX:
+            return None
+        from scipy.sparse import csr_array
+
+        kept = (self.weight > 0) & (self.target < self.size)
+        matrix = csr_array((self.weight[kept], (self.source[kept], self.target[kept])), (self.states, self.size))
+        return matrix, matrix.T.tocsr()
+
+    @cached_property
+    def _paid(self) -> Mapping[int, Any]:
+        rows = () if self.rewards is None else self.rewards
+        return defaultdict(float, enumerate(self.gather(self.weight * row) for row in rows))
 
     def log_arrive(self, logs: np.ndarray) -> np.ndarray:
         """The same for logarithms, which it overwrites."""

@@ -114,13 +114,24 @@ class ExactGame:
                 )
                 if discounted and layer.discount != 1:
                     reach += math.log(max(layer.discount, 1e-300))
-        mass = np.zeros(len(sets))
-        for at in mine:
-            found[at] = np.exp(found[at] - top[own := self.sets_of(self.layers[at])])
-            np.add.at(mass, own, found[at])
-        edges = {at: (found[at] / mass[self.sets_of(self.layers[at])])[self.layers[at].source] for at in mine}
-        with np.errstate(divide="ignore"):
-            return Beliefs(edges, np.log(mass) + top)
+        return self._normalised({at: np.exp(found[at] - top[self.sets_of(self.layers[at])]) for at in mine}, top)
+
+    def plain_beliefs(self, behaviour: np.ndarray, player: int) -> Beliefs:
+        """Discounted beliefs, several times more quickly, but zero at the sets that play does not reach."""
+        reach, found = np.ones(1), {}
+        for at, layer in enumerate(self.layers):
+            if layer.player == player:
+                found[at] = reach
+            reach = layer.forward(reach, behaviour) * layer.discount
+        return self._normalised(found, np.zeros(len(self.sets)))
+
+    def _normalised(self, reach: Mapping[int, np.ndarray], log_unit: np.ndarray) -> Beliefs:
+        mass, layers = np.zeros(len(self.sets)), self.layers
+        for at, weights in reach.items():
+            np.add.at(mass, self.sets_of(layers[at]), weights)
+        mass = np.maximum(mass, np.finfo(float).tiny)
+        edges = {at: (reach[at] / mass[self.sets_of(layers[at])])[layers[at].source] for at in reach}
+        return Beliefs(edges, np.log(mass) + log_unit)
 
     @cached_property
     def sets_of(self) -> Callable[[Layer], np.ndarray]:
@@ -134,6 +145,9 @@ class ExactGame:
         """Backward induction, in which `update` settles the player's sets that lie in one layer as it comes to them."""
         later, values, behaviour = np.zeros(0), np.zeros(len(behaviour)), behaviour.copy()
         for at, layer in reversed(list(enumerate(self.layers))):
+            if layer.entry is None and not absolute:
+                later = layer.backward(later, player)
+                continue
             worth = layer.worth(later, player, absolute=absolute)
             if layer.player == player and layer.entry is not None:
                 np.add.at(values, layer.entry, worth * beliefs.edges[at])

@@ -1,14 +1,14 @@
-"""What users ask of the exact engine: values, marginals, action values, and a bound on any response."""
+"""What users ask of the exact engine: values, marginals and action values."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from semnet.errors import ModelError, SolverError, unknown
-from semnet.exact.budget import LIMIT, TooLarge
+from semnet.exact.budget import LIMIT
 from semnet.exact.building import Question
 from semnet.exact.model import ExactGame
 from semnet.model.game import Game
@@ -17,8 +17,6 @@ from semnet.policies import Profile, as_profile
 from semnet.policies.mixtures import spans
 
 _NOTHING_FREE = np.zeros(0)
-_POINTS = (4, 16, 64, 256, 1024)
-_BOUND_WORK = 1.2e9
 
 
 def exact_values(game: Game, profile: Profile, limit: float = LIMIT) -> dict[str, float]:
@@ -115,34 +113,3 @@ def action_values(game: Game, profile: Mapping[str, Any] | None, decision: str) 
             span = slice(starts[at], starts[at + 1])
             found[seen] = dict(zip(actions[span], values[span], strict=True))
     return found
-
-
-class Bound(NamedTuple):
-    """No response is worth more than `value`, up to the error of `points` quadrature points, if any were needed."""
-
-    value: float
-    points: int | None
-
-
-def informed_bound(game: Game, profile: Mapping[str, Any] | None, player: str) -> Bound:
-    """What a player could earn against the others in a profile if it knew the whole state at each decision.
-
-    It knows all earlier stages and all that leads to its observations, but not the moves that are made at the same
-    time, nor later chance. Continuous chance is put on the finest grid that takes a few seconds.
-    """
-    own = {node.name for node in game.decisions_of(player)}
-    others = {name: policy for name, policy in as_profile(game, profile).items() if name not in own}
-    bound, work = None, 0.0
-    for points in _POINTS:
-        try:
-            model = ExactGame(game, Question(others, [player], informed=True, points=points), _BOUND_WORK)
-        except TooLarge:
-            if bound is None:
-                raise
-            break
-        bound = Bound(model.informed_value(game.players.index(player)), points if model.store.gridded else None)
-        if not bound.points or model.work * (max(4, model.work / work) if work else 4) > _BOUND_WORK / 2:
-            break
-        work = model.work
-    assert bound is not None
-    return bound

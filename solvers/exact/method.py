@@ -8,14 +8,16 @@ from dataclasses import dataclass
 
 from semnet.errors import SolverError
 from semnet.exact import ExactGame, NotFinite, TooLarge, exact_game
+from semnet.exact.bound import informed_bound
 from semnet.exact.budget import CHEAP, LIMIT, SECONDS
 from semnet.exact.building import Question
-from semnet.exact.questions import informed_bound
 from semnet.model.game import Game
 from semnet.policies import Profile
 from semnet.solvers.exact.logit import logit_response
 from semnet.solvers.exact.search import best_response
 from semnet.solving.method import Assessment, Method, Point, Response, Task
+
+_ELSE = "The method 'sarsa' needs only to simulate it."
 
 
 def _facing(game: Game, player: str, believed: Profile, limit: float) -> ExactGame:
@@ -38,10 +40,10 @@ class Exact(Method):
         try:
             _facing(game, player, game.level0(), CHEAP)
         except NotFinite as refusal:
-            return Assessment(None, f"{refusal.cause}. The method 'sarsa' needs only to simulate it.")
+            return Assessment(None, f"{refusal.cause}. {_ELSE}")
         except TooLarge as refusal:
             if refusal.work > LIMIT:
-                return Assessment(None, f"{refusal.cause}. The method 'sarsa' needs only to simulate it.")
+                return Assessment(None, f"{TooLarge(refusal.work, LIMIT, refusal.where).cause}. {_ELSE}")
         except SolverError as refusal:
             return Assessment(None, str(refusal))
         return Assessment(LIMIT * SECONDS, "the game may be finite, but is not small")

@@ -1,0 +1,33 @@
+"""`semnet solve --bound`: each response beside what a fully informed player could earn."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from semnet.errors import SolverError
+from semnet.exact.bound import informed_bound
+from semnet.solving.rung import playing
+from semnet.solving.solution import Solution
+from semnet.solving.tables import Table, as_text, with_error
+
+
+def with_bounds(solution: Solution) -> tuple[list[dict[str, Any]], str]:
+    """The records of `solution.levels`, with `bound` and `bound_note` above level 0, and a table of them."""
+    records, rows = solution.levels, [["", "value", "bound", "note"]]
+    for record in records:
+        if record["level"]:
+            rung = solution.rung(record["player"], record["level"])
+            record["bound"], record["bound_note"] = None, ""
+            try:
+                bound = informed_bound(solution.game, playing(solution.rungs, rung.believes), rung.player)
+            except SolverError as refusal:
+                record["bound_note"] = getattr(refusal, "cause", str(refusal))
+            else:
+                notes = [f"{bound.points} quadrature points"] * bool(bound.points)
+                notes += ["loose: the others remember too much to list, so they are taken to help"] * bound.loose
+                record["bound"], record["bound_note"] = bound.value, "; ".join(notes)
+            shown = "none" if record["bound"] is None else f"{record['bound']:.6g}"
+            value = with_error(record["value"], record["stderr"])
+            rows.append([f"{rung.player} {rung.level}", value, shown, record["bound_note"]])
+    heading = "Each level against the opponents that it believes in, and the most that a fully informed player earns."
+    return records, as_text(heading, [Table("bounds", rows)], [])
