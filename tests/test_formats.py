@@ -214,7 +214,7 @@ def test_an_influence_diagram(read):
 def test_a_matrix_game_of_three_players_round_trips(tmp_path):
     payoffs = np.random.default_rng(0).normal(size=(3, 2, 3, 4)) * [[[[1e-9]]], [[[1]]], [[[1e20]]]]
     game = sn.matrix_game(
-        *payoffs, players=["c", "b", "a"], actions={"a": "w x y z".split(), "b": range(3), "c": [7, 8]}
+        *payoffs, players=["c", "b", "a"], actions={"a": ["w", "x", "y", "z"], "b": range(3), "c": [7, 8]}
     )
     sn.write_game(game, tmp_path / "three.nfg")
     again = sn.read_game(tmp_path / "three.nfg")
@@ -274,8 +274,17 @@ def test_an_unrolled_game_keeps_its_values_and_its_optimum(tmp_path):
         assert (again.name, again.players) == (game.name, game.players)
         assert values(again) == pytest.approx(values(game), abs=1e-12)
         assert optimum(again) == pytest.approx(optimum(game), abs=1e-12)
-    for line in (tmp_path / "game.efg").read_text().splitlines():
-        assert line[:1] != "c" or sum(map(Fraction, re.findall(r"\d+/\d+", line))) == 1
+    lotteries = [line for line in (tmp_path / "game.efg").read_text().splitlines() if line.startswith("c")]
+    assert {sum(map(Fraction, re.findall(r"\d+/\d+", line))) for line in lotteries} == {1}
+    assert len({line.split('"')[3] for line in lotteries}) == len(lotteries) > 3  # Gambit needs a set for each.
+
+
+@pytest.mark.parametrize("ending", [".efg", ".nfg"])
+def test_any_label_is_written_in_ascii_and_read_back(ending, tmp_path):
+    labels = ["Zoë", " a  b ", "line\n", "slash\\", '\\"', "&#65;", "{ , }"]
+    sn.write_game(sn.matrix_game(range(7), players=["Zoë"], actions=[labels]), path := tmp_path / f"game{ending}")
+    assert path.read_bytes().isascii() and "  " not in path.read_text()
+    assert list(sn.read_game(path).domains["Zoë"].choices[:7]) == labels
 
 
 def test_what_cannot_be_written_leaves_the_old_file(tmp_path, monkeypatch):
@@ -321,7 +330,7 @@ REFUSED = [
     (".nfg", PAYOFF_FORM.removesuffix("0\n"), 3, "after 11 of 12 payoffs"),
     (".nfg", PAYOFF_FORM + "7", 4, "expected the end of the file"),
     (".nfg", PAYOFF_FORM.replace("3 2", "3"), 1, "each of the 2 players"),
-    (".nfg", PAYOFF_FORM.replace("3 2", "999999999 999999999"), 1, "the limit is 10,000,000"),
+    (".nfg", PAYOFF_FORM.replace("3 2", "999999 999999"), 1, "the limit is 10,000,000"),
     (".nfg", OUTCOME_FORM.replace("5 4 3", "6 4 3"), 4, "no outcome 6"),
     (".xml", BOMB, 2, "entity 'a'"),
     (".xml", "<BIF>" + "<a>" * 1000, 1, "nested more than 32"),

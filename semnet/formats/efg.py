@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import operator
 from collections.abc import Iterator
 
 from semnet.formats import numerals
+from semnet.formats.naming import distinct
 from semnet.formats.tokens import Tokens, braced, quoted
 from semnet.formats.tree import CHANCE, MAX_DEPTH, MAX_PLAYERS, InformationSet, Payoffs, Tree
 from semnet.model.checks import MAX_LEGAL_ACTIONS
@@ -110,18 +112,20 @@ def lines(tree: Tree) -> Iterator[str]:
     yield f"EFG 2 R {quoted(tree.title)} {braced(map(quoted, tree.players))}"
     yield '""\n'
     written: dict[InformationSet | Payoffs, str] = {}
-    outcomes = 0
+    for player in range(1, len(tree.players) + 1):
+        sets = tree.sets_of(player)
+        labels = distinct([entry.label for entry in sets])  # Gambit refuses a label that a player uses twice.
+        for entry, label in zip(sets, labels, strict=True):
+            written[entry] = f'p "" {player} {entry.number} {quoted(label)} {braced(map(quoted, entry.actions))} 0'
+    for entry in tree.sets_of(CHANCE):
+        pairs = zip(map(quoted, entry.actions), numerals.ratios(entry.probabilities), strict=True)
+        written[entry] = braced(map(" ".join, pairs))
+    for number, leaf in enumerate(dict.fromkeys(node for node in tree.nodes if isinstance(node, tuple)), start=1):
+        written[leaf] = f't "" {number} "Outcome {number}" {{ {", ".join(map(numerals.decimal, leaf))} }}'
+    draws = itertools.count(1)
     for node in tree.nodes:
-        if node not in written and isinstance(node, InformationSet):
-            written[node] = _inner_node(node)
-        elif node not in written and isinstance(node, tuple):
-            outcomes += 1
-            written[node] = f't "" {outcomes} "Outcome {outcomes}" {{ {", ".join(map(numerals.decimal, node))} }}'
-        yield written[node]
-
-
-def _inner_node(node: InformationSet) -> str:
-    start, actions = f'p "" {node.player}', list(map(quoted, node.actions))
-    if node.player == CHANCE:
-        start, actions = 'c ""', list(map(" ".join, zip(actions, numerals.ratios(node.probabilities), strict=True)))
-    return f"{start} {node.number} {quoted(node.label)} {braced(actions)} 0"
+        if isinstance(node, InformationSet) and node.player == CHANCE:
+            # Each gets a set of its own, since Gambit expects perfect recall of chance too.
+            yield f'c "" {(number := next(draws))} {quoted(f"{node.label} #{number}")} {written[node]} 0'
+        else:
+            yield written[node]

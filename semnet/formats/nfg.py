@@ -16,6 +16,7 @@ from semnet.formats.tokens import Tokens, braced, quoted
 
 MAX_PAYOFFS = 10_000_000
 """The most profiles of strategies times players."""
+MAX_STRATEGIES = 1_000_000
 
 
 class Table(NamedTuple):
@@ -33,12 +34,16 @@ def parse(tokens: Tokens) -> Table:
     tokens.expect("{", "before the strategies")
     given: list[list[str] | int] = []
     while not tokens.skip("}"):
-        given.append(tokens.labels("strategies") if tokens.next == "{" else tokens.whole("a number of strategies"))
+        given.append(
+            tokens.labels("strategies", MAX_STRATEGIES)
+            if tokens.next == "{"
+            else tokens.whole("a number of strategies")
+        )
         if len(given) > len(players):
             break
     sizes = [entry if isinstance(entry, int) else len(entry) for entry in given]
-    if len(sizes) != len(players) or not all(sizes):
-        raise tokens.error(f"each of the {len(players)} players needs one list of one or more strategies", at)
+    if len(sizes) != len(players) or not all(1 <= size <= MAX_STRATEGIES for size in sizes):
+        raise tokens.error(f"each of the {len(players)} players needs from 1 to {MAX_STRATEGIES:,} strategies", at)
     if (profiles := math.prod(sizes)) * len(players) > MAX_PAYOFFS:
         raise tokens.error(f"the game has {profiles * len(players):,} payoffs, and the limit is {MAX_PAYOFFS:,}", at)
     tokens.comment()

@@ -1,4 +1,4 @@
-"""The strategic form of a game tree."""
+"""The strategic form of a finite game."""
 
 from __future__ import annotations
 
@@ -10,16 +10,21 @@ import numpy as np
 
 from semnet.errors import FileError
 from semnet.formats.naming import distinct
-from semnet.formats.nfg import MAX_PAYOFFS, Table
-from semnet.formats.tree import CHANCE, InformationSet, Tree
+from semnet.formats.nfg import MAX_PAYOFFS, MAX_STRATEGIES, Table
+from semnet.formats.tree import CHANCE, InformationSet
+from semnet.formats.unrolling import layered, unroll
+from semnet.model.game import Game
 
 
-def strategic_form(tree: Tree) -> Table:
+def strategic_form(game: Game) -> Table:
     """The expected payoffs of all pure strategies, each of which has an action for every information set."""
+    _require_small(layered(game).sets.sizes.tolist(), len(game.players))
+    tree = unroll(game)
     owned = [tree.sets_of(number) for number in range(1, len(tree.players) + 1)]
     axes = {entry: axis for axis, entry in enumerate(itertools.chain(*owned))}
-    if sum(math.log(len(entry.actions)) for entry in axes) + math.log(len(owned)) > math.log(MAX_PAYOFFS + 0.5):
-        raise FileError(f"The strategic form is past the limit of {MAX_PAYOFFS:,} payoffs. Write an .efg file instead.")
+    _require_small([len(entry.actions) for entry in axes], len(owned))
+    if max(math.prod(len(entry.actions) for entry in sets) for sets in owned) > MAX_STRATEGIES:
+        raise FileError(f"A player has more than {MAX_STRATEGIES:,} strategies, the limit. Write an .efg file instead.")
     payoffs = np.zeros([*(len(entry.actions) for entry in axes), len(owned)])
     waiting: list[tuple[float, tuple[Any, ...]]] = [(1.0, (slice(None),) * len(axes))]
     for node in tree.nodes:
@@ -40,3 +45,8 @@ def strategic_form(tree: Tree) -> Table:
     strategies = [distinct(["/".join(plan) for plan in each]) for each in plans]
     by_player = np.moveaxis(payoffs.reshape([*map(len, strategies), len(owned)]), -1, 0)
     return Table(tree.title, tree.players, strategies, by_player)
+
+
+def _require_small(actions: list[int], players: int) -> None:
+    if sum(map(math.log, [*actions, players])) > math.log(MAX_PAYOFFS + 0.5):
+        raise FileError(f"The strategic form is past the limit of {MAX_PAYOFFS:,} payoffs. Write an .efg file instead.")

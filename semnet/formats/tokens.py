@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import reprlib
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,7 +13,9 @@ from semnet.formats import numerals
 from semnet.formats.naming import distinct
 
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}"]|[^\s,{}"]+', re.DOTALL)
-_ESCAPE = re.compile(r'\\(["\\])')
+_ESCAPE = re.compile(r'\\(["\\])|&#([0-9]{1,7});')
+_UNSAFE = re.compile(r"[^ -~]|\\|&(?=#)|\A | (?= |\Z)")
+"""Gambit takes only printable ASCII with single inner spaces, and misreads a backslash before a quote."""
 
 
 class Tokens:
@@ -62,15 +65,16 @@ class Tokens:
     def label(self, what: str) -> str:
         if not self.at_label:
             raise self.unexpected(f"{what} in quotes")
-        text = self.take()[1:-1]
-        return _ESCAPE.sub(r"\1", text) if "\\" in text else text
+        return _ESCAPE.sub(_unescaped, self.take()[1:-1])
 
-    def labels(self, what: str) -> list[str]:
+    def labels(self, what: str, most: int) -> list[str]:
         """One or more labels between braces."""
         self.expect("{", f"before {what}")
         found = [self.label(what)]
         while not self.skip("}"):
             found.append(self.label(f"'}}' or more {what}"))
+            if len(found) > most:
+                raise self.error(f"there are more than {most:,} {what}, which is the limit")
         return found
 
     def whole(self, what: str) -> int:
@@ -105,10 +109,7 @@ class Tokens:
         self.expect(version, "as the version of the format")
         if not (self.skip("R") or self.skip("D")):
             raise self.unexpected("'R' or 'D' after the version")
-        title, at = self.label("the title"), self.at
-        if len(players := self.labels("players")) > most_players:
-            raise self.error(f"the game has {len(players):,} players, and the limit is {most_players}", at)
-        return title, distinct(players, "Player {}")
+        return self.label("the title"), distinct(self.labels("players", most_players), "Player {}")
 
     def comment(self) -> None:
         if self.at_label:
@@ -119,8 +120,16 @@ class Tokens:
             raise self.unexpected(f"the end of the file after {after}")
 
 
+def _unescaped(match: re.Match[str]) -> str:
+    if match[1]:
+        return match[1]
+    code = int(match[2])
+    return chr(code) if code < 0xD800 or 0xDFFF < code <= sys.maxunicode else match[0]
+
+
 def quoted(label: str) -> str:
-    return '"' + label.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    """A label as Gambit accepts it, and as `Tokens.label` reads it back."""
+    return '"' + _UNSAFE.sub(lambda match: f"&#{ord(match[0])};", label).replace('"', '\\"') + '"'
 
 
 def braced(entries: Iterable[str]) -> str:

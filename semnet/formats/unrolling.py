@@ -10,7 +10,7 @@ import numpy as np
 
 from semnet.engine import rules
 from semnet.errors import FileError
-from semnet.exact import NotFinite, TooLarge, exact_game
+from semnet.exact import ExactGame, NotFinite, TooLarge, exact_game
 from semnet.formats.naming import distinct
 from semnet.formats.tree import CHANCE, MAX_DEPTH, InformationSet, Payoffs, Tree
 from semnet.model import graphs
@@ -38,25 +38,24 @@ class _Move(NamedTuple):
 
 def unroll(game: Game) -> Tree:
     """The tree of all play. A move with only one possibility has no node, and neither has chance that nothing reads."""
-    try:
-        if _fewest_leaves(game) > MAX_NODES:
+    paths, nodes = np.ones(1), 1.0
+    # Histories merge in the layers, so they tell at once how many nodes there would be.
+    for layer in layered(game).layers:
+        following = paths[layer.source]
+        if (nodes := nodes + following[np.bincount(layer.source)[layer.source] > 1].sum()) > MAX_NODES:
             raise _too_large(game)
+        paths = layer.arrive(following)
+    return _Unroller(game).tree()
+
+
+def layered(game: Game) -> ExactGame:
+    """The exact engine's form of a game. Raises `FileError` if it has none, and so no tree."""
+    try:
+        return exact_game(game)
     except NotFinite as obstacle:
         raise FileError(f"{game.name!r} has no finite tree, because {obstacle.cause}.") from None
     except TooLarge as obstacle:
         raise FileError(f"{game.name!r} is too large to unroll: {obstacle.cause}. Shorten the horizon.") from None
-    return _Unroller(game).tree()
-
-
-def _fewest_leaves(game: Game) -> float:
-    """The paths through the exact engine's layers, which are quickly counted, since histories merge there."""
-    paths, ended = np.ones(1), 0.0
-    for layer in exact_game(game).layers:
-        arrived = np.bincount(layer.target, paths[layer.source], layer.size + 1)
-        paths, ended = arrived[:-1], ended + arrived[-1]
-        if ended + paths.sum() > MAX_NODES:
-            break
-    return ended + paths.sum()
 
 
 class _Unroller:

@@ -8,14 +8,13 @@ from collections.abc import Callable, Iterator
 from semnet.errors import FileError, ModelError, listing
 from semnet.formats import efg, nfg
 from semnet.formats.strategies import strategic_form
-from semnet.formats.tree import Tree
 from semnet.formats.unrolling import unroll
 from semnet.model.game import Game
 from semnet.storage.container import as_path, replace_file
 
-_FORMATS: dict[str, Callable[[Tree], Iterator[str]]] = {
-    ".efg": efg.lines,
-    ".nfg": lambda tree: nfg.lines(strategic_form(tree)),
+_FORMATS: dict[str, Callable[[Game], Iterator[str]]] = {
+    ".efg": lambda game: efg.lines(unroll(game)),
+    ".nfg": lambda game: nfg.lines(strategic_form(game)),
 }
 
 
@@ -35,5 +34,5 @@ def write_game(game: Game, path: str | os.PathLike[str]) -> None:
         raise FileError(f"{path} cannot be written: its name must end in one of {listing(_FORMATS)}.")
     if not game.players:
         raise FileError(f"{path} cannot be written: Gambit needs a player, and {game.name!r} has none.")
-    text = "".join(f"{line}\n" for line in lines(unroll(game)))
-    replace_file(path, text.encode(errors="backslashreplace"))
+    text = "".join(f"{line}\n" for line in lines(game))
+    replace_file(path, text.encode())
