@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from semnet.engine.pauses import BatchPolicy
-from semnet.errors import SolverError
+from semnet.errors import ModelError, SolverError
 from semnet.model.distributions import Distribution, Stream
 from semnet.model.domains import Domain, Legal
 from semnet.model.game import Game
@@ -20,7 +20,7 @@ from semnet.solvers.best_of_m.deliberation import Deliberation
 from semnet.solvers.best_of_m.method import BestOfM
 from semnet.storage.kinds import PolicyKind
 
-_MOST_DRAWS, _FEWEST_DRAWS, _SUMMARY_STAGES = 10_000, 200, 50_000_000
+_MOST_DRAWS, _FEWEST_DRAWS, _SUMMARY_STAGES = 10_000, 200, 10_000_000
 
 
 @dataclass
@@ -35,16 +35,21 @@ class Deliberated(Distribution):
         return self.deliberation.choose(seeds, codes[:, None].repeat(len(seeds), axis=1))
 
     def support(self) -> Space:
+        """Refusing keeps the exact engine from calling a value exact that rests on estimated probabilities."""
+        raise ModelError("the probabilities of a best-of-m policy can only be estimated")
+
+    @property
+    def _actions(self) -> Space:
         return self.deliberation.game.space(self.deliberation.satisficing.domain.decision)
 
     def sample(self, uniform: Stream) -> Any:
         with np.errstate(over="ignore"):  # The compiler also stops at `with`, before it reaches the kernels.
-            return self.support().decode(self._draws(np.array([uniform(0)]))[:, 0].tolist())
+            return self._actions.decode(self._draws(np.array([uniform(0)]))[:, 0].tolist())
 
     def quadrature(self, points: int) -> list[tuple[Any, float]]:
         count = min(max(_SUMMARY_STAGES // self.deliberation.cost, _FEWEST_DRAWS), _MOST_DRAWS)
         actions, times = np.unique(self._draws(np.random.default_rng(0).random(count)), axis=1, return_counts=True)
-        return list(zip(map(self.support().decode, actions.T.tolist()), (times / count).tolist(), strict=True))
+        return list(zip(map(self._actions.decode, actions.T.tolist()), (times / count).tolist(), strict=True))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

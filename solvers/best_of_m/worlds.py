@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from semnet.compiler.graph import Op
 from semnet.engine import rules
-from semnet.engine.likelihood import IMPOSSIBLE, OBSERVED, agree, likelihood_rule
+from semnet.queries.likelihood import IMPOSSIBLE, OBSERVED, agree, likelihood_rule
 from semnet.engine.pauses import BatchPolicy, PausingStep
 from semnet.engine.routes import Fragment
 from semnet.engine.stage import Layout, Program

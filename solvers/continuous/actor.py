@@ -23,10 +23,10 @@ from semnet.solvers.continuous.trials import MIDDLE, OWN
 from semnet.solvers.sarsa.fitting import Fit, inputs_of
 from semnet.solving.method import Task
 
-_WIDEST, _NARROWEST = 0.4, 0.02
+_WIDEST, _NARROWEST = 0.4, 0.01
 """The range of the distance at which near actions are tried."""
 _NARROWING, _WIDENING = 0.8, 1.3
-_CLEAR, _UNCLEAR = 6.0, 2.0
+_CLEAR, _UNCLEAR = 3.5, 1.5
 """In standard errors of the curvature: above the first that distance narrows, and below the second it widens."""
 _TRUST = 2.0
 """The longest expected Newton step, in such distances."""
@@ -151,22 +151,22 @@ class Actor:
         up, down = np.split(advantages[2 : self._near] - advantages[MIDDLE], 2)
         slopes, bends = (up - down) / 2, -(up + down)
         damping = min(_DAMPING, 1.5 / self._size) * min(1, max(_LEAST_DAMPING, 10 * pace))
-        steps, moves = self._newton(inputs, slopes, bends, (own - middle) / self._width)
+        smoother = self._smoother(inputs)
+        steps, moves = self._newton(smoother, slopes, bends, (own - middle) / self._width)
         targets = own + damping * self._width * steps
         if not self.affine:
             targets = np.where(*self._jumps(inputs, advantages[self._near :], legal[-1], pace), targets)
-        self._follow(inputs, targets, pace)
+        self._follow(smoother, inputs, targets, pace)
         self._adapt(slopes, bends, (own + self._width * moves).clip(self._low, self._high) - own)
         self._publish()
 
     def _newton(
-        self, inputs: np.ndarray, slopes: np.ndarray, bends: np.ndarray, offsets: np.ndarray
+        self, smoother: Smoother, slopes: np.ndarray, bends: np.ndarray, offsets: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each visit's own noisy step, and the step expected at its observation, in widths.
 
         A step is linear in the returns, so it is unbiased. Its curvature is raised wherever that is in doubt.
         """
-        smoother = self._smoother(inputs, self._features.network)
         slope, bend = np.split(smoother.smoothed(np.vstack([slopes, bends]).T).T, 2)
         doubt = 2 * (_error(bends) + _error(slopes)) + 1e-12
         least = 0.3 * np.maximum(bends.mean(axis=1, keepdims=True), _root_mean_square(slope) / _TRUST)
@@ -191,25 +191,25 @@ class Actor:
         landings = self._far[promises.argmax(axis=0)].T * self._reach
         return promises.max(axis=0) > bar, landings.clip(self._low, self._high)
 
-    def _smoother(self, inputs: np.ndarray, network: Network) -> Smoother:
+    def _smoother(self, inputs: np.ndarray) -> Smoother:
+        """Its features were learned from earlier batches, so they have not fitted this one's noise."""
+        network = self._features.network
         standard = signal = ((inputs.T - network.shift) * network.scale).astype(np.float32)
         for matrix, bias in network.layers[:-1]:
-            signal = np.maximum(signal @ matrix + bias, 0)
-        return Smoother(standard, signal * (not self.affine))
+            signal = signal @ matrix
+            np.maximum(np.add(signal, bias, out=signal), 0, out=signal)
+        return Smoother(standard, 0 * signal if self.affine else signal)
 
-    def _follow(self, inputs: np.ndarray, targets: np.ndarray, pace: float) -> None:
-        """Make the policy the smooth function that is closest to the targets."""
-        some = slice(_STEPS * BATCH)
-        passes = _STEPS * BATCH / targets[:, some].shape[1]
-        if not self.affine:
-            self._features.update(
-                inputs[:, some], targets[:, some], np.ones_like(targets[:, some]), passes, _RATE * pace
-            )
+    def _follow(self, smoother: Smoother, inputs: np.ndarray, targets: np.ndarray, pace: float) -> None:
+        """Make the policy the smooth function that is closest to the targets, and learn features for the next."""
         trend, network = self.policy.trend, self.policy.network
         network.weights[:] = self._features.network.weights
-        fitted = self._smoother(inputs, network).coefficients(targets.T)
+        fitted = smoother.coefficients(targets.T)
         (slopes, constant), (last, bias) = trend.layers[0], network.layers[-1]
         constant[:], slopes[:], last[:], bias[:] = fitted[0], fitted[1 : 1 + len(inputs)], fitted[1 + len(inputs) :], 0
+        if not self.affine:
+            inputs, targets = inputs[:, : _STEPS * BATCH], targets[:, : _STEPS * BATCH]
+            self._features.update(inputs, targets, np.ones_like(targets), _STEPS * BATCH / len(inputs.T), _RATE * pace)
 
     def _adapt(self, slopes: np.ndarray, bends: np.ndarray, moves: np.ndarray) -> None:
         """Try nearer actions while their curvature stands out from the noise, and the policy has little way to go."""

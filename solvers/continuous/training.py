@@ -15,7 +15,7 @@ from semnet.solvers.sarsa.rollouts import Exploration
 from semnet.solvers.sarsa.training import PATIENCE, budget, estimate
 from semnet.solving.method import Point, Quality, Response, Task
 
-_UPDATES, _FEWEST_ROUNDS, _LONGEST_PRACTICE = 6, 9, 100
+_UPDATES, _FEWEST_ROUNDS, _LONGEST_PRACTICE = 6, 10, 100
 _VISITS, _GROWTH, _MOST_VISITS = 2000, 1.5, 60_000
 _SLOWING, _LEAST_PACE = 0.65, 0.02
 _ROAMING = 0.3
@@ -53,6 +53,7 @@ class Training:
             gain, doubt = (math.inf, 0.0) if scores is None else estimate(latest - scores)
             first = value if scores is None else first
             worth = self._tolerance * min(abs(value - first), error * math.sqrt(self._episodes) or math.inf)
+            worth *= _GROWTH ** max(0, len(self._curve) - _FEWEST_ROUNDS)  # Late rounds are dear, and must earn more.
             quiet = 0 if gain > max(worth, 1e-9 * abs(value)) + 2 * doubt else quiet + 1
             if gain >= -3 * doubt:  # A later policy rests on more evidence, so it wins unless it is clearly worse.
                 best, scores = self._learner.frozen(), latest
