@@ -144,6 +144,13 @@ def test_no_strategy_beats_a_nash_equilibrium(shape, ties):
             assert strategy_values(payoffs, mixes(solution), player).max() - value < 1e-8
 
 
+@pytest.mark.parametrize("seed", [4, 6])
+def test_a_player_with_tiny_stakes_is_in_equilibrium_too(seed):
+    first, second = random_payoffs(seed, 6, 6)
+    regret = sn.solve(sn.matrix_game(1e6 * first, 1e-3 * second), Nash()).regret
+    assert regret["player1"] < 1e-6 and regret["player2"] < 1e-11
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_signalling_games_reach_an_equilibrium(seed):
     solution = sn.solve(signalling(seed), Nash())

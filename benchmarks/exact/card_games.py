@@ -14,7 +14,7 @@ def _uniform(values: Any) -> sn.Categorical:
 
 def _reading(name: str, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """A function of one argument under another name, since `legal=` finds its parents by name."""
-    function.__code__ = function.__code__.replace(co_varnames=(name, *function.__code__.co_varnames[1:]))
+    function.__code__ = function.__code__.replace(co_varnames=(name,))
     return function
 
 
@@ -63,7 +63,9 @@ def liars_dice(sides: int) -> sn.Game:
     def higher(said: int) -> range:
         return range(min(said.bit_length(), call), call + (said > 0))
 
-    net.decision("bid0", player="0", actions=bids, observes=["die0", "prev_said"], legal=lambda prev_said: higher(prev_said))
+    net.decision(
+        "bid0", player="0", actions=bids, observes=["die0", "prev_said"], legal=lambda prev_said: higher(prev_said)
+    )
     net.deterministic(history, name="heard")(lambda prev_said, bid0: prev_said | 1 << bid0)
     net.decision("bid1", player="1", actions=bids, observes=["die1", "heard"], legal=lambda heard: higher(heard))
     net.deterministic(history, name="said", initial=0)(lambda heard, bid1: heard | 1 << bid1)
@@ -85,9 +87,12 @@ def goofspiel(cards: int) -> sn.Game:
     net, hand = sn.Net("goofspiel"), range(cards)
     plays = sn.Finite([played for count in range(cards + 1) for played in itertools.permutations(hand, count)])
     results = sn.Finite([wins for count in range(cards + 1) for wins in itertools.product((-1, 0, 1), repeat=count)])
-    for seat in "01":
+
+    def left(played: tuple[int, ...]) -> list[int]:
+        return [card for card in hand if card not in played] or [0]
+
+    for seat, legal in (("0", lambda prev_played0: left(prev_played0)), ("1", lambda prev_played1: left(prev_played1))):
         played, bid = f"prev_played{seat}", f"bid{seat}"
-        legal = _reading(played, lambda played: [card for card in hand if card not in played] or [0])
         net.decision(bid, player=seat, actions=sn.Finite(hand), observes=[played, "prev_wins"], legal=legal)
         net.deterministic(plays, name=f"played{seat}", initial=(), parents=[played, bid])(lambda a, b: (*a, b))
 

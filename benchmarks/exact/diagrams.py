@@ -83,7 +83,9 @@ def as_game(diagram: Diagram) -> sn.Game:
 def as_pyagrum(diagram: Diagram) -> Any:
     model = influence_diagram.InfluenceDiagram()
     for node, table in diagram:
-        add = model.addDecisionNode if node.decision else model.addUtilityNode if node.size == 1 else model.addChanceNode
+        add = (
+            model.addDecisionNode if node.decision else model.addUtilityNode if node.size == 1 else model.addChanceNode
+        )
         add(pyagrum.RangeVariable(node.name, "", 0, node.size - 1))
         # A tensor's first variable changes fastest.
         for parent in reversed(node.parents):
@@ -107,7 +109,7 @@ def compare() -> None:
     heading("Influence diagrams", "pyAgrum")
     problems = {
         "60 observed states, 8 actions, 20 stages": observed(60, 8, 20),
-        "4 hidden states, 7 stages, perfect recall": hidden(4, 7),
+        "4 hidden states, 8 stages, perfect recall": hidden(4, 8),
         "12 faults, 13 tests, 6 repairs": diagnosis(12, 13, 6),
     }
     for name, nodes in problems.items():

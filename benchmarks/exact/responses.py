@@ -15,11 +15,15 @@ from .timing import Entry, compiled, heading, row
 GAMES = {
     "Kuhn poker, 5 players": (partial(card_games.kuhn, 5), "kuhn_poker(players=5)"),
     "Liar's dice, 6 sides": (partial(card_games.liars_dice, 6), "liars_dice(dice_sides=6)"),
-    "Goofspiel, 6 cards": (
-        partial(card_games.goofspiel, 6),
-        "turn_based_simultaneous_game(game=goofspiel(num_cards=6,imp_info=True,points_order=descending))",
+    "Liar's dice, 7 sides": (partial(card_games.liars_dice, 7), "liars_dice(dice_sides=7)"),
+    "Goofspiel, 5 cards": (
+        partial(card_games.goofspiel, 5),
+        "turn_based_simultaneous_game(game=goofspiel(num_cards=5,imp_info=True,points_order=descending))",
     ),
 }
+RESPONSES = [name for name in GAMES if "Goofspiel" not in name]
+REGRETS = [name for name in GAMES if "7 sides" not in name]
+"""OpenSpiel answers the games that are left out in under 0.1 s, or takes so long that the run would drag."""
 
 
 def _loaded(name: str) -> tuple[Any, Any]:
@@ -32,17 +36,25 @@ def _tree(name: str) -> tuple[Any, ...]:
     return pyspiel.TabularBestResponse(game, 0, policy), game, policy
 
 
+def _mdp(loaded: tuple[Any, Any]) -> Any:
+    """This way builds its model as it solves."""
+    return pyspiel.TabularBestResponseMDP(*loaded)
+
+
 def _response(model: ExactGame) -> float:
     return best_response(model, model.sets.uniform(), 0).value
 
 
 def compare() -> None:
     heading("Best response of the first player", "OpenSpiel")
-    for name, (declare, theirs) in GAMES.items():
+    for name in RESPONSES:
+        declare, theirs = GAMES[name]
         by_tree = Entry(partial(_tree, theirs), lambda built: built[0].value_from_state(built[1].new_initial_state()))
-        row(name, Entry(compiled(declare), _response), [by_tree])
+        by_mdp = Entry(partial(_loaded, theirs), lambda built: _mdp(built).compute_best_response(0).br_values[0])
+        row(name, Entry(compiled(declare), _response), [by_tree, by_mdp])
     heading("Exploitability, as the sum of regrets", "OpenSpiel")
-    for name, (declare, theirs) in GAMES.items():
+    for name in REGRETS:
+        declare, theirs = GAMES[name]
         by_tree = Entry(partial(_loaded, theirs), lambda built: pyspiel.nash_conv(*built, True))
-        by_mdp = Entry(partial(_loaded, theirs), lambda built: pyspiel.TabularBestResponseMDP(*built).nash_conv().nash_conv)
+        by_mdp = Entry(partial(_loaded, theirs), lambda built: _mdp(built).nash_conv().nash_conv)
         row(name, Entry(compiled(declare), lambda model: sum(sn.regret(model.game).values())), [by_tree, by_mdp])

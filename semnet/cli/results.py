@@ -23,7 +23,16 @@ if TYPE_CHECKING:
 SOLUTION = "solution.semnet"
 MAX_PLAYERS_PLOTTED = 8
 
-_WRITTEN = ("table.txt", "table.csv", "diagram.svg", "diagram.png", "diagram.dot", "learning.png", "play-*level*.png", "play-equilibrium.png")
+_WRITTEN = (
+    "table.txt",
+    "table.csv",
+    "diagram.svg",
+    "diagram.png",
+    "diagram.dot",
+    "learning.png",
+    "play-*level*.png",
+    "play-equilibrium.png",
+)
 
 
 def records(solution: Solution) -> dict[str, Any]:
@@ -89,7 +98,9 @@ def write_report(folder: Path, solution: Solution, panels: Panels) -> list[Path]
     if any(rung.curve for rung in solution.rungs.values()):
         plot_curves(solution, file("learning.png"))
     if isinstance(solution, Equilibrium):
-        plot_play(solution.game, solution.profile(), panels, file("play-equilibrium.png"), seed=solution.seed, levels={})
+        plot_play(
+            solution.game, solution.profile(), panels, file("play-equilibrium.png"), seed=solution.seed, levels={}
+        )
         return files
     for name, levels in _matches(solution):
         profile = playing(solution.rungs, {player: only(level) for player, level in levels.items()})

@@ -61,7 +61,7 @@ class EquilibriumConcept(Concept):
     def _solved(self, declared: Equilibrium) -> Equilibrium:
         game = declared.game
         found, model = self.find(game), exact_game(game)
-        profile = model.profile(found.behaviour, ~model.on_path(found.behaviour))
+        profile = model.profile(found.behaviour)
         rungs = {
             key: replace(rung, quality=found.quality, method=found.method, reason=found.reason)
             for key, rung in _rungs(game, profile).items()

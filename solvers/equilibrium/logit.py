@@ -13,7 +13,7 @@ from semnet.solvers.equilibrium.sensitivity import Outlook, Play
 MOST_FACTORED = 2_500
 """The Jacobian is formed up to this many variables, if its derivation takes at most `_MOST_CELLS` numbers."""
 _MOST_CELLS = 40_000_000
-_KRYLOV_SIZE, _KRYLOV_TOLERANCE = 400, 1e-7
+_KRYLOV_SIZE, _KRYLOV_TOLERANCE = 400, 1e-5
 _ROUNDING = 2e-15
 
 

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 _MOST_ITERATIONS = 100
-_GAP = 1e-10
+_GAP = 1e-13
 
 
 def saddle_point(
@@ -28,7 +28,11 @@ def saddle_point(
     conditions = sparse.block_array([[losses, rules.T], [rules, None]], format="csc")
     plans, prices, slacks = start, np.zeros(len(totals)), 1 / start
     for _ in range(_MOST_ITERATIONS):
-        newton = splu((conditions + sparse.diags_array(np.append(slacks / plans, 0 * totals))).tocsc())
+        try:
+            newton = splu((conditions + sparse.diags_array(np.append(slacks / plans, 0 * totals))).tocsc())
+        except RuntimeError:
+            # Rounding made the system singular. The regret will tell how good these plans are.
+            return plans, plans > slacks
         shortfall = np.append(np.zeros(size), totals) - conditions @ np.append(plans, prices)
         move = newton.solve(shortfall)[:size]
         slack_move = -slacks * (1 + move / plans)

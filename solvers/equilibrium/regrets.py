@@ -43,7 +43,7 @@ def regrets_of(game: Game, model: ExactGame, behaviour: np.ndarray) -> dict[str,
     regrets, values = dict.fromkeys(game.players, Regret(0.0)), model.values(behaviour)
     for index, player in enumerate(game.players):
         if game.decisions_of(player):
-            best = best_response(model, behaviour, index)
+            best = best_response(model, behaviour, index, ties=False)
             regrets[player] = _regret(values[index], best.value, best.quality, best.upper_bound)
     return regrets
 

@@ -12,9 +12,19 @@ from semnet.errors import SolverError
 
 if TYPE_CHECKING:
     from semnet.exact import ExactGame
+    from semnet.exact.layers import Layer
 
 MOST_MOVES = 10_000_000
 _NEVER, _TINY = -1e300, 1e-300
+
+
+def largest_rewards(model: ExactGame) -> np.ndarray:
+    """The size of each player's largest reward, or 1 if it has none."""
+    sizes = np.zeros(len(model.game.players))
+    for layer in set(model.layers):
+        if layer.rewards is not None:
+            sizes = np.maximum(sizes, np.abs(layer.rewards).max(axis=1))
+    return np.where(sizes > 0, sizes, 1.0)
 
 
 class _Pattern:
@@ -24,24 +34,26 @@ class _Pattern:
         order = np.argsort(rows, kind="stable")
         starts = np.searchsorted(rows[order], np.arange(shape[0] + 1))
         self._edges = edges[order]
+        self._filled: np.ndarray | None = None
         self._matrix = sparse.csr_array((np.zeros(len(order)), columns[order], starts), shape=shape)
 
     def times(self, by_edge: np.ndarray, other: np.ndarray | None) -> np.ndarray:
         """The product with a matrix, which is the identity if None."""
-        self._matrix.data = by_edge.take(self._edges)
+        if by_edge is not self._filled:
+            self._matrix.data, self._filled = by_edge.take(self._edges), by_edge
         return self._matrix.toarray() if other is None else self._matrix @ other
 
 
 class _Step:
     """The place of one layer in the lists of all states and all edges."""
 
-    def __init__(self, play: Play, states: slice, edges: slice, size: int) -> None:
+    def __init__(self, play: Play, states: slice, edges: slice, layer: Layer) -> None:
+        self.size, size, count = layer.size, layer.size, layer.states
         self.states, self.edges, self.following = states, edges, slice(states.stop, states.stop + size)
         self.onward = edges.start + np.flatnonzero(play.target[edges] < play.states)
         self.sources = play.source[self.onward]
         self.targets = play.target[self.onward] - states.stop
-        self.firsts = np.flatnonzero(np.diff(play.source[edges], prepend=-1))
-        self.size, count = size, states.stop - states.start
+        self.firsts = layer.starts
         self.forward = _Pattern(self.onward, self.targets, self.sources - states.start, (size, count))
         self.backward = _Pattern(self.onward, self.sources - states.start, self.targets, (count, size))
 
@@ -49,24 +61,25 @@ class _Step:
 class Play:
     """The layers as one graph. Its variables are the entries of those information sets that offer a choice.
 
-    Values are in units of `scale`, the largest reward. If `impatient`, a set that recurs weighs its stages by their
-    discount too, which makes its action values proportional to the gradient of the player's total.
+    Values are in units of `scale`, the largest reward of a deciding player, or with `own_units` of each player's own.
+    If `impatient`, a set that recurs weighs its stages by their discount too, which makes its action values
+    proportional to the gradient of the player's total.
     """
 
-    def __init__(self, model: ExactGame, impatient: bool = False) -> None:
+    def __init__(self, model: ExactGame, *, impatient: bool = False, own_units: bool = False) -> None:
         sets, layers = model.sets, model.layers
         if (moves := sum(len(layer.source) for layer in layers)) > MOST_MOVES:
             raise SolverError(
                 f"This game has {moves:,} moves between states, and the logit branch is followed up to "
                 f"{MOST_MOVES:,}. Shorten the horizon, or use LevelK with precision=."
             )
-        widths = np.diff(sets.starts)
+        widths = sets.sizes
         self.entries = np.flatnonzero(widths[sets.of] > 1)
         self.size, self._all_entries = len(self.entries), len(sets.of)
         self.widths = widths[widths > 1]
         self.firsts = np.cumsum(self.widths) - self.widths
         self.set_of = np.repeat(np.arange(len(self.widths)), self.widths)
-        self.players = len(model.values(sets.uniform()))
+        self.players = len(model.game.players)
         variable = np.full(len(sets.of), self.size)
         variable[self.entries] = np.arange(self.size)
 
@@ -89,12 +102,11 @@ class Play:
                 self.variable[first:last] = variable[layer.entry]
             if layer.rewards is not None:
                 self.rewards[first:last] = layer.rewards.T
-        self.scale = float(np.abs(self.rewards).max()) or 1.0
-        self.rewards /= self.scale
+        self.scale = float(np.abs(self.rewards[:, np.unique(sets.player)]).max(initial=0)) or 1.0
+        self.rewards /= largest_rewards(model) if own_units else self.scale
         self.log_weight = np.log(np.maximum(self.weight * self.discount if impatient else self.weight, _TINY))
         self.steps = [
-            _Step(self, slice(*states[t : t + 2]), slice(*edges[t : t + 2]), layer.size)
-            for t, layer in enumerate(layers)
+            _Step(self, slice(*states[t : t + 2]), slice(*edges[t : t + 2]), layer) for t, layer in enumerate(layers)
         ]
         self.chosen = np.flatnonzero(self.variable < self.size)
         self.choice, self.chooser = self.variable[self.chosen], self.source[self.chosen]

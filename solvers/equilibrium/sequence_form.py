@@ -59,9 +59,8 @@ def _constant_sum(model: ExactGame, players: tuple[int, int]) -> bool:
     for layer in reversed(model.layers):
         rewards = np.zeros((2, 1)) if layer.rewards is None else layer.rewards[list(players)]
         scale = max(scale, np.abs(rewards).max())
-        firsts = np.flatnonzero(np.diff(layer.source, prepend=-1))
         low, high = (
-            extreme.reduceat(rewards.sum(axis=0) + layer.discount * np.append(later, 0.0)[layer.target], firsts)
+            extreme.reduceat(rewards.sum(axis=0) + layer.discount * np.append(later, 0.0)[layer.target], layer.starts)
             for extreme, later in ((np.minimum, low), (np.maximum, high))
         )
     return bool(high[0] - low[0] <= 1e-12 * scale)
@@ -70,11 +69,11 @@ def _constant_sum(model: ExactGame, players: tuple[int, int]) -> bool:
 def _sequence_form(model: ExactGame, players: tuple[int, int]) -> _Form | None:
     """None if a player can reach one of its sets after two different sequences, or if there are too many."""
     sets = model.sets
-    count, widths = len(sets.of), np.diff(sets.starts)
+    count, widths = len(sets.of), sets.sizes
     payoffs, parents = sparse.csr_array((count + 2, count + 2)), np.full(len(widths), -1)
     histories, chance = np.array([[0], [count], [count + 1]]), np.ones(1)
     for layer in model.layers:
-        firsts = np.searchsorted(layer.source, np.arange(layer.states + 1))
+        firsts = np.append(layer.starts, len(layer.source))
         degrees = np.diff(firsts)[histories[0]]
         if degrees.sum() > MOST_HISTORIES:
             return None
@@ -91,7 +90,9 @@ def _sequence_form(model: ExactGame, players: tuple[int, int]) -> _Form | None:
                     return None
                 last[choosing] = entries[choosing]
         if layer.rewards is not None:
-            payoffs += sparse.csr_array((chance * layer.rewards[players[0], edges], tuple(histories[1:])), payoffs.shape)
+            payoffs += sparse.csr_array(
+                (chance * layer.rewards[players[0], edges], tuple(histories[1:])), payoffs.shape
+            )
         onward = histories[0] < layer.size
         keys, merged = np.unique(
             np.ravel_multi_index(tuple(histories[:, onward]), (layer.size + 1, *payoffs.shape)), return_inverse=True
