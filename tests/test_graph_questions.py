@@ -114,7 +114,8 @@ def test_the_absent_minded_driver_lacks_recall_and_poker_players_do_not():
 
 
 def test_check_shows_both_answers():
-    assert run(["check", "kuhn", "--json"], out := io.StringIO()) == 0
+    out = io.StringIO()
+    assert run(["check", "kuhn", "--json"], out) == 0
     report = json.loads(out.getvalue())
     assert [player["sufficient_recall"] for player in report["players"]] == [True, True]
     assert report["domains"][0]["requisite"] == ["card1"]

@@ -108,6 +108,17 @@ def test_a_random_walk_meets_the_gaussian_answer_with_honest_errors():
     assert 0.6 < np.sqrt(np.mean(np.square(scores))) < 1.6
 
 
+def test_a_vector_reading_meets_the_gaussian_answer():
+    noise, net = np.array([[1.0, 0.6], [0.6, 2.0]]), sn.Net()
+    net.chance(sn.Vector(2), name="x")(lambda: sn.MultivariateNormal([0, 0], np.eye(2)))
+    net.chance(sn.Vector(2), name="y")(lambda x: sn.MultivariateNormal(x, noise))
+    found = sn.posterior(net.iterate(), None, "x", {"y": [1.0, -2.0]})
+    assert found.mean == pytest.approx(np.linalg.solve(np.eye(2) + noise, [1, -2]), abs=0.025)
+    assert found.log_evidence == pytest.approx(
+        stats.multivariate_normal(cov=np.eye(2) + noise).logpdf([1, -2]), abs=0.03
+    )
+
+
 def test_the_filter_scores_many_episodes_with_gaps():
     game, (_, seen) = walk(10), walk_covariance(10)
     readings = sn.simulate(game, episodes=5, seed=4)["y"].copy()
@@ -213,11 +224,11 @@ def test_a_long_memory_is_still_exact():
     sn.memory.perfect_recall(net, "all", "z")
     net.deterministic(sn.Integer(0, 40), name="ones")(lambda all: all.count(1))
     found = sn.posterior(net.iterate(40), None, ("ones", 39), {("z", 3): 1})
-    assert (found.status, found[40]) == ("exact", 1.0)
+    assert (found.status, found[40], found.log_evidence) == ("exact", 1.0, None)
 
 
 def test_limits_are_refused():
-    with pytest.raises(sn.SolverError, match="'x' has a continuous|'prev_x' has a continuous"):
+    with pytest.raises(sn.SolverError, match="'x' draws from Normal"):
         sn.posterior(walk(2), None, "x", exact=True)
     with pytest.raises(sn.SolverError, match="GiB"):
         sn.posterior(centipede.game(), None, ("move1", 0), samples=10**10)

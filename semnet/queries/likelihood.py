@@ -6,8 +6,19 @@ import math
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from semnet.engine.rules import Rule
-from semnet.model.distributions import Bernoulli, Binomial, Categorical, Distribution, Normal, Poisson, Uniform
+from semnet.model.distributions import (
+    Bernoulli,
+    Binomial,
+    Categorical,
+    Distribution,
+    MultivariateNormal,
+    Normal,
+    Poisson,
+    Uniform,
+)
 from semnet.model.game import Game
 from semnet.model.spaces import Integer, Product, Real, Space
 from semnet.policies.declared import Anywhere
@@ -39,6 +50,20 @@ def _is(space: Space, outcome: Any, value: Any) -> bool:
     return all(agree(space, space.encode(outcome), space.encode(value)))
 
 
+def _normal_vector(normal: MultivariateNormal, value: Any) -> float:
+    """The log-density without SciPy, so that it compiles where the covariance is constant."""
+    inverse, constant = _precision(normal.covariance)
+    gap = np.array(value) - np.array(normal.mean)
+    return constant - 0.5 * (gap @ inverse @ gap)
+
+
+def _precision(covariance: Any) -> tuple[np.ndarray, float]:
+    variances, axes = np.linalg.eigh(np.array(covariance, dtype=float))
+    if variances[0] <= TOLERANCE * variances[-1]:
+        raise ValueError("its covariance is singular, so it has no density: declare sensor noise in every direction")
+    return axes / variances @ axes.T, -0.5 * float(np.log(2 * math.pi * variances).sum())
+
+
 def likelihood(space: Space, outcome: Any, value: Any) -> tuple[float, int]:
     """The log-likelihood of a value under what a function returned, and 1 if that is a density or 0 for a mass.
 
@@ -65,6 +90,8 @@ def likelihood(space: Space, outcome: Any, value: Any) -> tuple[float, int]:
         return likelihood(space, outcome.low, value)
     if value is None and not space.finite:
         return IMPOSSIBLE, 0
+    if isinstance(outcome, MultivariateNormal):
+        return _normal_vector(outcome, value), 1
     counted = isinstance(outcome, (Bernoulli, Binomial, Poisson)) or all([slot.whole for slot in space.slots])  # noqa: C419
     return max(outcome.log_density(value), IMPOSSIBLE), 0 if counted else 1
 

@@ -76,7 +76,7 @@ class ParticleFilter:
         state = weighting.start(0, total, key, observed(BEFORE_PLAY))
         cloud, now = _Cloud(weighting, state, groups, particles, np.random.default_rng(key)), 0
         for stage in sorted({*given, *wanted}):
-            alive, rows = np.True_, weighting.layout.rows
+            alive, rows = np.ones(total, dtype=bool), weighting.layout.rows
             if stage != BEFORE_PLAY:
                 cloud.resample()
                 if stage > now:

@@ -12,7 +12,11 @@ from semnet.engine import threads
 from semnet.engine.rules import BEFORE_PLAY
 from semnet.engine.trajectories import MAX_RECORD_BYTES
 from semnet.errors import ModelError, SemnetError, SolverError
+from semnet.exact.budget import CHEAP
+from semnet.exact.building import Question
+from semnet.exact.model import ExactGame
 from semnet.exact.questions import marginals
+from semnet.model.checks import is_bounded
 from semnet.model.game import Game
 from semnet.policies import Profile, Trembling, as_profile
 from semnet.queries.beliefs import Posterior
@@ -48,7 +52,7 @@ def posterior(
     `query` is `(name, stage)`, or a name at the last stage that has evidence. A list of queries gives a dictionary.
     `evidence` is `{(name, stage): value}`, `{name: values by stage}`, `{stage: {name: value}}` or the rows of one
     episode. `exact=True` insists on an exact answer, and `exact=False` or `samples=` on sampling. With `tremble`,
-    every player makes a uniform move with that probability.
+    every decision with bounded actions is uniform with that probability.
 
     >>> from semnet.games import tiger
     >>> posterior(tiger.game(), {"act": "listen"}, "tiger", {"growl": ["left", "left"]})
@@ -58,7 +62,8 @@ def posterior(
         raise ModelError(f"posterior() needs a game, as net.iterate() returns, not {game!r}.")
     policies, seen = as_profile(game, profile), read_evidence(game, evidence)
     if tremble != 0:
-        policies = {name: Trembling(policy.domain, policy, tremble) for name, policy in policies.items()}
+        bounded = {name: policy for name, policy in policies.items() if is_bounded(policy.domain.actions)}
+        policies |= {name: Trembling(policy.domain, policy, tremble) for name, policy in bounded.items()}
     last = max((place.stage for place in seen if place.stage != BEFORE_PLAY), default=game.horizon - 1)
     pairs = {}
     for asked in query if isinstance(query, list) else [query]:
@@ -70,25 +75,31 @@ def posterior(
     places, found = list(dict.fromkeys(pairs.values())), None
     if exact or (exact is None and samples is None):
         try:
-            found = _exact(game, policies, places, seen, MOST_CALLS if exact else CHEAP_CALLS)
+            found = _exact(game, policies, places, seen, insist=bool(exact))
         except SolverError as reason:
             if exact:
-                raise SolverError(f"There is no exact posterior: {reason}. Leave out exact=True to sample.") from None
+                cause = getattr(reason, "cause", reason)
+                raise SolverError(f"There is no exact posterior: {cause}. Leave out exact=True to sample.") from None
     found = found or _sampled(game, policies, places, seen, samples, seed)
     return {asked: found[place] for asked, place in pairs.items()} if isinstance(query, list) else found[pairs[query]]
 
 
-def _exact(game: Game, profile: Profile, places: Sequence[Place], seen: Evidence, calls: int) -> dict[Place, Posterior]:
+def _exact(
+    game: Game, profile: Profile, places: Sequence[Place], seen: Evidence, insist: bool
+) -> dict[Place, Posterior]:
     """By variable elimination, or else by the exact engine, which lists only the states that play reaches."""
     try:
-        return _eliminated(Tabulator(game, profile, calls), places, seen)
+        return _eliminated(Tabulator(game, profile, MOST_CALLS if insist else CHEAP_CALLS), places, seen)
     except SolverError:
         if any(p.name not in game.nodes for p in (*places, *seen)) or not all(_is_discrete(game, p) for p in seen):
             raise
     given: dict[int, dict[str, Any]] = {}
     for (name, stage), codes in seen.items():
         given.setdefault(max(stage, 0), {})[name] = game.space(name).decode(codes)
-    found, answers = marginals(game, profile, {place.name: None for place in places}, given), {}
+    names = list(dict.fromkeys(place.name for place in places))
+    if not insist:  # Building it within the lower limit is the only way to learn that it is cheap.
+        ExactGame(game, Question(profile, (), names, given), CHEAP)
+    found, answers = marginals(game, profile, names, given), {}
     for place in places:
         encode, shares = game.space(place.name).encode, found[place.name][max(place.stage, 0)]
         answers[place] = _listed(game, place, {tuple(encode(value)): p for value, p in shares.items()}, None)
