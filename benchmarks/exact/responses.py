@@ -14,15 +14,15 @@ from .timing import Entry, compiled, heading, row
 
 GAMES = {
     "Kuhn poker, 5 players": (partial(card_games.kuhn, 5), "kuhn_poker(players=5)"),
+    "Kuhn poker, 6 players": (partial(card_games.kuhn, 6), "kuhn_poker(players=6)"),
     "Liar's dice, 6 sides": (partial(card_games.liars_dice, 6), "liars_dice(dice_sides=6)"),
-    "Liar's dice, 7 sides": (partial(card_games.liars_dice, 7), "liars_dice(dice_sides=7)"),
     "Goofspiel, 5 cards": (
         partial(card_games.goofspiel, 5),
         "turn_based_simultaneous_game(game=goofspiel(num_cards=5,imp_info=True,points_order=descending))",
     ),
 }
 RESPONSES = [name for name in GAMES if "Goofspiel" not in name]
-REGRETS = [name for name in GAMES if "7 sides" not in name]
+REGRETS = [name for name in GAMES if "6 players" not in name]
 """OpenSpiel answers the games that are left out in under 0.1 s, or takes so long that the run would drag."""
 
 

@@ -11,11 +11,10 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 _MOST_ITERATIONS = 100
-_GAP = 1e-13
 
 
 def saddle_point(
-    payoffs: sparse.sparray, rules: sparse.sparray, totals: np.ndarray, start: np.ndarray
+    payoffs: sparse.sparray, rules: sparse.sparray, totals: np.ndarray, start: np.ndarray, aimed_gap: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The two players' optimal plans, one after the other, and which of their entries are positive.
 
@@ -37,11 +36,11 @@ def saddle_point(
         move = newton.solve(shortfall)[:size]
         slack_move = -slacks * (1 + move / plans)
         gap = plans @ slacks / size
-        if gap < _GAP:
+        if gap < aimed_gap:
             break
         reach = min(1.0, _room(plans, move), _room(slacks, slack_move))
         centring = ((plans + reach * move) @ (slacks + reach * slack_move) / size / gap) ** 3
-        aim = (max(centring * gap, _GAP / 2) - move * slack_move) / plans
+        aim = (max(centring * gap, aimed_gap / 2) - move * slack_move) / plans
         move, price_move = np.split(newton.solve(shortfall + np.append(aim, 0 * totals)), [size])
         slack_move = aim - slacks * (1 + move / plans)
         reach = min(1.0, 0.98 * min(_room(plans, move), _room(slacks, slack_move)))

@@ -103,8 +103,7 @@ class _Search:
 
     def _programmed(self) -> Iterator[Found]:
         model, deciding = self._model, self._deciding
-        if len(deciding) == 2 and (solved := minimax(model, (deciding[0], deciding[1]))):
-            behaviour, reached = solved
+        for behaviour, reached in minimax(model, (deciding[0], deciding[1])) if len(deciding) == 2 else ():
             for player in deciding:
                 # The program is silent where a player's own plan never leads.
                 if (silent := ~reached & (model.sets.player[model.sets.of] == player)).any():

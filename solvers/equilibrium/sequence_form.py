@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 
 MOST_HISTORIES = 5_000_000
 """The most combinations of a move with the two players' last choices that one layer may have."""
+_GAPS = (1e-10, 1e-13)
+"""The smaller gap is a last resort, since it lets rounding choose among the optimal plans."""
 
 
 class _Form(NamedTuple):
@@ -24,10 +27,13 @@ class _Form(NamedTuple):
     """The sequence before each set, or -1 if the set offers no choice."""
 
 
-def minimax(model: ExactGame, players: tuple[int, int]) -> tuple[np.ndarray, np.ndarray] | None:
-    """Optimal behaviour, and the entries that their own player's plan reaches. None if the game is of another kind."""
+def minimax(model: ExactGame, players: tuple[int, int]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Optimal behaviour, ever more accurate, with the entries that their own player's plan reaches.
+
+    There is none if the game is of another kind.
+    """
     if not _constant_sum(model, players) or (form := _sequence_form(model, players)) is None:
-        return None
+        return
     sets, (payoffs, parents) = model.sets, form
     count, uniform = len(sets.of), sets.uniform()
     choosing = np.flatnonzero(parents >= 0)
@@ -45,11 +51,12 @@ def minimax(model: ExactGame, players: tuple[int, int]) -> tuple[np.ndarray, np.
     plan = np.ones(count + 2)
     while not np.array_equal(shares := plan[before] * uniform[entries], plan[entries]):
         plan[entries] = shares
-    weights, positive = saddle_point(payoffs[first][:, second], rules, totals, plan[sequences])
-
-    plan[sequences] = np.where(positive, weights, 0.0)
-    sums = sets.total(plan[:count])[sets.of]
-    return np.divide(plan[:count], sums, out=uniform.copy(), where=sums > 0), sums > 0
+    start = plan[sequences]
+    for gap in _GAPS:
+        weights, positive = saddle_point(payoffs[first][:, second], rules, totals, start, gap)
+        plan[sequences] = np.where(positive, weights, 0.0)
+        sums = sets.total(plan[:count])[sets.of]
+        yield np.divide(plan[:count], sums, out=uniform.copy(), where=sums > 0), sums > 0
 
 
 def _constant_sum(model: ExactGame, players: tuple[int, int]) -> bool:
