@@ -223,7 +223,7 @@ def test_a_long_memory_is_still_exact():
     net.chance(BIT, name="z", initial=sn.Bernoulli(0.5))(lambda prev_z: prev_z)
     sn.memory.perfect_recall(net, "all", "z")
     net.deterministic(sn.Integer(0, 40), name="ones")(lambda all: all.count(1))
-    found = sn.posterior(net.iterate(40), None, ("ones", 39), {("z", 3): 1})
+    found = sn.posterior(net.iterate(40), None, ("ones", 39), {("z", 38): 1})
     assert (found.status, found[40], found.log_evidence) == ("exact", 1.0, None)
 
 
