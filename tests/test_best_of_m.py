@@ -69,7 +69,7 @@ def signalling(actions):
     net.chance(COIN, name="kind", once=True)(lambda: sn.Bernoulli(0.5))
     net.decision("say", player="sender", actions=actions, observes=["kind"])
     net.decision("guess", player="receiver", actions=COIN, observes=["say"])
-    net.level0("say")(lambda kind: sn.Bernoulli(0.8 if kind else 0.2) if actions is COIN else sn.Beta(1 + kind, 1))
+    net.level0("say")(lambda kind: sn.Bernoulli(0.8 if kind else 0.2) if actions is COIN else sn.Uniform(kind / 2, 1))
     net.reward("sender", name="lie")(lambda say, kind: abs(say - kind))
     net.reward("receiver", name="right")(lambda guess, kind: guess == kind)
     return net.iterate()

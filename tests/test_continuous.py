@@ -71,9 +71,14 @@ def test_an_unstable_system_is_held_nearly_as_cheaply_as_by_the_riccati_gain():
     ids=["curved", "far from level 0", "at a bound", "the higher of two peaks"],
 )
 def test_the_best_action_is_found(reward, actions, level0, best, tolerance):
-    policy = learned(one_shot(reward, actions, level0)).policy("a", level=1)
+    policy = learned(one_shot(reward, actions, level0), max_stages=1e6).policy("a", level=1)
     points = [0.1, 0.3, 0.5, 0.7, 0.9]
     assert [policy.mean(x=x) for x in points] == pytest.approx([best(x) for x in points], abs=tolerance)
+
+
+def test_numbers_that_nearly_stand_in_for_each_other_are_told_apart():
+    game = one_shot(lambda a, x: -((a[0] + a[1] - x) ** 2) - 0.02 * (a[1] - 0.5) ** 2, sn.Vector(2, sn.Real(-1, 1)))
+    assert learned(game, max_stages=1e6).policy("a", level=1).mean(x=0.2) == pytest.approx([-0.3, 0.5], abs=0.01)
 
 
 def test_a_finite_decision_is_learned_with_a_real_one():
@@ -82,7 +87,7 @@ def test_a_finite_decision_is_learned_with_a_real_one():
     net.decision("enter", player="firm", actions=sn.Finite(False, True), observes=["demand"])
     net.decision("price", player="firm", actions=sn.Real(0, 4), observes=["demand", "enter"])
     net.reward("firm", name="profit")(lambda enter, price, demand: enter * (price * (demand - price) - 1))
-    solution = learned(net.iterate())
+    solution = learned(net.iterate(), max_stages=1e6)
     assert [solution.policy("enter", level=1).mean(demand=d) for d in (1, 3)] == [0, 1]
     assert solution.policy("price", level=1).mean(demand=3, enter=True) == pytest.approx(1.5, abs=0.02)
 

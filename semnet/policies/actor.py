@@ -21,11 +21,16 @@ def is_continuous(space: Space) -> bool:
     return isinstance(space, Real)
 
 
+def actor_inputs(space: Space, codes: Sequence[Any], zero: Any = 0.0) -> list[Any]:
+    """The `features` of an observation, or one `zero` if it has none, since a network learns nothing without inputs."""
+    return features(space, codes) or [zero]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class ActorPolicy(Policy):
     """Each number of the action is `centre + spread * (trend + network)`, clipped to its range.
 
-    Both networks read the `features` of the observation. `trend` has no hidden layer.
+    Both networks read the `actor_inputs` of the observation. `trend` has no hidden layer.
     """
 
     trend: Network
@@ -38,7 +43,7 @@ class ActorPolicy(Policy):
         space, actions = self.domain.observations, self.domain.actions
         if not is_continuous(actions):
             raise ValueError(f"{self.domain.decision!r} chooses from {actions!r}, which is not made of reals.")
-        expected = (len(features(space, [slot.low for slot in space.slots])), len(actions.slots))
+        expected = (len(actor_inputs(space, [slot.low for slot in space.slots])), len(actions.slots))
         given = {(network.sizes[0], network.sizes[-1]) for network in (self.trend, self.network)}
         if given != {expected} or not len(self.centre) == len(self.spread) == expected[1]:
             raise ValueError(f"An actor for {self.domain.decision!r} has {expected} inputs and outputs, not {given}.")
@@ -46,7 +51,7 @@ class ActorPolicy(Policy):
     def unclipped(self, observation: Sequence[Any]) -> list[float]:
         """The numbers of the action, before they are moved into their ranges."""
         space = self.domain.observations
-        inputs = features(space, space.encode(observation))
+        inputs = actor_inputs(space, space.encode(observation))
         parts = zip(self.trend(inputs), self.network(inputs), self.centre, self.spread, strict=True)
         return [centre + spread * (a + b) for a, b, centre, spread in parts]
 

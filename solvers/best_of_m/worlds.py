@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from semnet.compiler.graph import Op
 from semnet.engine import rules
-from semnet.queries.likelihood import IMPOSSIBLE, OBSERVED, agree, likelihood_rule
 from semnet.engine.pauses import BatchPolicy, PausingStep
 from semnet.engine.routes import Fragment
 from semnet.engine.stage import Layout, Program
 from semnet.model.nodes import PREVIOUS
 from semnet.policies import Mixture, Policy
 from semnet.policies.mixtures import mixture_outermost
+from semnet.queries.likelihood import IMPOSSIBLE, OBSERVED, agree, likelihood_rule
 
 TREMBLE, CONTRADICTION, UNREACHED = 1e4, 1e8, 1e12
 """What these add to a world's `doubt`, to which a density adds 1. Only the worlds of least doubt carry weight."""

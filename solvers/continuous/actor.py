@@ -17,10 +17,10 @@ from semnet.model.checks import is_bounded
 from semnet.model.domains import Domain
 from semnet.model.spaces import Real
 from semnet.policies import Network, Policy
-from semnet.policies.actor import ActorPolicy
+from semnet.policies.actor import ActorPolicy, actor_inputs
 from semnet.solvers.continuous.smoothing import Smoother
 from semnet.solvers.continuous.trials import MIDDLE, OWN
-from semnet.solvers.sarsa.fitting import Fit, inputs_of
+from semnet.solvers.sarsa.fitting import Fit
 from semnet.solving.method import Task
 
 _WIDEST, _NARROWEST = 0.4, 0.01
@@ -32,6 +32,8 @@ _TRUST = 2.0
 """The longest expected Newton step, in such distances."""
 _DAMPING, _LEAST_DAMPING = 0.6, 0.3
 _FAR_ACTIONS, _FAR_VISITS = 16, 1024
+_MOST_COUPLED, _FLATTEST = 8, 0.01
+"""Up to so many numbers, pairs of them are tried together. No direction counts as flatter than this share."""
 _RATE, _STEPS = 0.02, 400
 _SCALE_STAGES = 2000
 _DRIFT, _SHRINKING = 3.0, 0.85
@@ -63,15 +65,18 @@ def _scattered(count: int, size: int) -> np.ndarray:
 class Actor:
     """Stands in for action values where actions are real.
 
-    At each visit it tries its own action, the middle of the near ones, a near one to either side on each axis, and
-    at some visits also the far ones. The hidden layers learn by gradient steps, and the last by a `Smoother`.
+    At each visit it tries its own action, the middle of the near ones, a near one to either side on each axis, one
+    for each pair of axes, and at some visits also the far ones.
+    The hidden layers learn by gradient steps, and the last by a `Smoother`.
     """
 
     def __init__(self, task: Task, domain: Domain, rng: np.random.Generator) -> None:
         self._space, self._size = domain.observations, len(domain.actions.slots)
-        inputs = len(inputs_of(self._space, np.zeros((len(self._space.slots), 1))))
+        inputs = len(self._inputs(np.zeros((len(self._space.slots), 1))))
         self._far = _scattered(_FAR_ACTIONS * min(self._size, 3), self._size)
-        self._near = 2 + 2 * self._size
+        self._pairs, axes = np.triu_indices(self._size * (self._size <= _MOST_COUPLED), 1), np.eye(self._size)
+        self._directions = np.vstack([axes, -axes, axes[self._pairs[0]] + axes[self._pairs[1]]])
+        self._near = 2 + len(self._directions)
         self.tries = self._near + len(self._far)
         self._features, self._prospects = (Fit(inputs, n, False, rng) for n in (self._size, len(self._far)))
         network = replace(self._features.network, weights=self._features.network.weights.copy())
@@ -85,15 +90,12 @@ class Actor:
             self._low, self._high = (self._ends - self._centre) / self._spread
         self.affine = False
         self.table = np.zeros((self.tries, 3 * self._size))
-        self.forget()
-
-    def forget(self) -> None:
-        self._features.forget()
-        self._prospects.forget()
-        self.policy.trend.weights[:] = self.policy.network.weights[:] = 0
         self._width = np.full((self._size, 1), _WIDEST)
         self._reach = np.ones((self._size, 1))
         self._publish()
+
+    def _inputs(self, observations: np.ndarray) -> np.ndarray:
+        return np.array(actor_inputs(self._space, list(observations), np.zeros(observations.shape[1])), dtype=float)
 
     def _publish(self) -> None:
         """Write the trials where kernels read them."""
@@ -101,16 +103,16 @@ class Actor:
         step = self._spread * self._width
         low[:], high[:] = (self._ends[0] + step).T, (self._ends[1] - step).T
         low[OWN], high[OWN] = self._ends[..., 0]
-        offset[MIDDLE + 1 : self._near] = np.vstack([np.eye(self._size), -np.eye(self._size)]) * step.T
+        offset[MIDDLE + 1 : self._near] = self._directions * step.T
         low[self._near :] = high[self._near :] = (self._centre + self._spread * self._reach * self._far.T).T
 
     def calibrate(self, observations: np.ndarray) -> None:
         for fit in (self._features, self._prospects):  # The policy's networks share the first one's scaling.
-            fit.calibrate(inputs_of(self._space, observations))
+            fit.calibrate(self._inputs(observations))
 
     def rescale(self, observations: np.ndarray) -> None:
         """Fit the reach of unbounded actions to play without exploration, which would else feed its own growth."""
-        own, _ = self._actions(inputs_of(self._space, observations))
+        own, _ = self._actions(self._inputs(observations))
         reach = np.maximum(_SHRINKING * self._reach, 2 * _root_mean_square(own))
         self._reach = np.where(self._bounded, 1, reach.clip(1 / _FURTHEST))
         if not self._reach.max() < _FURTHEST:
@@ -131,7 +133,7 @@ class Actor:
 
     def trials(self, observations: np.ndarray) -> np.ndarray:
         """Which trials are worth playing at each visit."""
-        own, middle = self._actions(inputs_of(self._space, observations))
+        own, middle = self._actions(self._inputs(observations))
         tried = np.ones((self.tries, own.shape[1]), dtype=bool)
         tried[MIDDLE] = (own != middle).any(axis=0)
         far = 0 if self.affine else min(max(_FAR_VISITS, own.shape[1] // 16), own.shape[1] // 4)
@@ -142,26 +144,30 @@ class Actor:
         return np.arange(len(legal))[:, None] == OWN
 
     def learn(self, observations: np.ndarray, advantages: np.ndarray, legal: np.ndarray, pace: float) -> None:
-        inputs = inputs_of(self._space, observations)
+        inputs = self._inputs(observations)
         own, middle = self._actions(inputs)
         if self._has_moved(inputs):
             self.calibrate(observations)
         # The size of the rewards drops out here, so that no square of them can overflow.
         advantages = advantages / (np.abs(advantages).max() or 1)
-        up, down = np.split(advantages[2 : self._near] - advantages[MIDDLE], 2)
+        up, down, both = np.split(advantages[2 : self._near] - advantages[MIDDLE], [self._size, 2 * self._size])
+        twists = up[self._pairs[0]] + up[self._pairs[1]] - both
         slopes, bends = (up - down) / 2, -(up + down)
-        damping = min(_DAMPING, 1.5 / self._size) * min(1, max(_LEAST_DAMPING, 10 * pace))
+        damping = (_DAMPING if self._size <= _MOST_COUPLED else 1.5 / self._size) * min(
+            1, max(_LEAST_DAMPING, 10 * pace)
+        )
         smoother = self._smoother(inputs)
-        steps, moves = self._newton(smoother, slopes, bends, (own - middle) / self._width)
+        steps, moves = self._newton(smoother, slopes, bends, twists, (own - middle) / self._width)
         targets = own + damping * self._width * steps
         if not self.affine:
-            targets = np.where(*self._jumps(inputs, advantages[self._near :], legal[-1], pace), targets)
+            jumps, landings = self._jumps(inputs, advantages[self._near :], legal[-1], pace)
+            targets = np.where(jumps & (np.abs(landings - own) > self._width).any(axis=0), landings, targets)
         self._follow(smoother, inputs, targets, pace)
         self._adapt(slopes, bends, (own + self._width * moves).clip(self._low, self._high) - own)
         self._publish()
 
     def _newton(
-        self, smoother: Smoother, slopes: np.ndarray, bends: np.ndarray, offsets: np.ndarray
+        self, smoother: Smoother, slopes: np.ndarray, bends: np.ndarray, twists: np.ndarray, offsets: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each visit's own noisy step, and the step expected at its observation, in widths.
 
@@ -172,7 +178,19 @@ class Actor:
         least = 0.3 * np.maximum(bends.mean(axis=1, keepdims=True), _root_mean_square(slope) / _TRUST)
         curvature = np.maximum(np.maximum(bend, np.abs(slope) / _TRUST), least) + doubt
         back = offsets * bend.clip(0)
-        return (slopes - back) / curvature, (slope - back) / curvature
+        root, uncouple = np.sqrt(curvature), self._uncoupling(twists, curvature.mean(axis=1))
+        noisy, expected = (uncouple @ ((each - back) / root) / root for each in (slopes, slope))
+        excess = np.maximum(np.abs(expected).max(axis=0) / (_TRUST + 1), 1)
+        return noisy / excess, expected / excess
+
+    def _uncoupling(self, twists: np.ndarray, curvatures: np.ndarray) -> np.ndarray:
+        """The inverse of the mean matrix of second derivatives, scaled to a diagonal of ones."""
+        if not len(twists):
+            return np.eye(self._size)
+        scales, matrix = np.sqrt(curvatures[self._pairs[0]] * curvatures[self._pairs[1]]), np.eye(self._size)
+        matrix[self._pairs] = twists.mean(axis=1) / scales
+        values, axes = np.linalg.eigh(matrix, UPLO="U")
+        return axes / np.maximum(np.abs(values), _FLATTEST + 2 * (_error(twists)[:, 0] / scales).max()) @ axes.T
 
     def _jumps(
         self, inputs: np.ndarray, advantages: np.ndarray, tried: np.ndarray, pace: float

@@ -16,7 +16,7 @@ from semnet.policies.actor import ActorPolicy
 from semnet.solving.method import Task
 
 OWN, MIDDLE = 0, 1
-"""The first trials. The near ones follow, above and then below the middle on each axis, and then the far ones."""
+"""The first trials. The near ones follow, and then the far ones."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
