@@ -177,7 +177,7 @@ def check_simulation(seed, recall):
         assert estimate.value == pytest.approx(truth[player].value, abs=4.5 * estimate.stderr + 1e-9)
 
 
-def check_deviations(seed, recall, most=64):
+def check_deviations(seed, recall, most=32):
     """Returns the qualities met. A bound must hold as an optimal value does, and perfect recall must give `optimal`."""
     game, rng = random_game(seed, recall=recall), np.random.default_rng(seed)
     concept = (

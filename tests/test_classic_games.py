@@ -1,8 +1,6 @@
 """The bundled classic games, against published answers and closed forms."""
 
-import itertools
 import json
-from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -59,24 +57,11 @@ def test_in_the_11_20_game_level_k_asks_for_20_less_k():
     assert solution.cycle == tuple(range(10))
 
 
-def test_beauty_contest_of_two_is_won_by_the_lower_guess():
-    solution = sn.solve(beauty_contest.game(players=2), LevelK(2))
-    assert played(solution.policy("guess", 1)) == {0: 1}
-    assert solution.values(player1=1)["player1"].value == pytest.approx(100.5 / 101)
-    assert solution.converged
-
-
-def test_beauty_contest_of_three_matches_a_count_in_fractions():
-    def wins(own):
-        total = 0
-        for others in itertools.product(range(13), repeat=2):
-            gaps = [abs(guess - Fraction(2, 9) * (own + sum(others))) for guess in (own, *others)]
-            total += Fraction(gaps[0] == min(gaps), gaps.count(min(gaps)))
-        return total / 13**2
-
-    solution, best = sn.solve(beauty_contest.game(highest=12), LevelK(1)), max(range(13), key=wins)
-    assert played(solution.policy("guess")) == {best: 1}
-    assert solution.values(player3=1)["player3"].value == pytest.approx(float(wins(best)))
+def test_beauty_contest_falls_by_the_closed_form():
+    """With n players and the fraction p, the best guess is p (n - 1) / (n - p) of the others' mean: here 4/7."""
+    solution = sn.solve(beauty_contest.game(), LevelK(3))
+    assert [solution.policy("guess", level).mean() for level in range(4)] == pytest.approx([50, 29, 17, 10])
+    assert solution.values(1, player3=2)["player3"].value == pytest.approx(-((17 - 2 / 9 * 75) ** 2))
 
 
 @pytest.mark.parametrize(

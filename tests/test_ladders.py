@@ -152,7 +152,7 @@ def test_exact_values_print_without_an_error():
 
 @pytest.mark.parametrize("method", ["exact", "sarsa"])
 def test_a_cycle_is_reported_once_it_has_come_round(method):
-    open_ended, solution = (sn.solve(undercut(), LevelK(level, method=method)) for level in (4, 6))
+    open_ended, solution = (sn.solve(undercut(policy="ask"), LevelK(level, method=method)) for level in (4, 6))
     assert (open_ended.converged, open_ended.cycle) == (False, None)
     assert (solution.converged, solution.cycle) == (False, (0, 1, 2, 3, 4))
     assert "cycles with period 5: level 5 plays as level 0 does" in str(solution)

@@ -12,6 +12,8 @@ from semnet.solvers.sarsa.values import TableValues
 
 _UPDATES = 6
 _NETWORK_VISITS, _TABLE_VISITS, _VISITS_GROWTH = 400, 2000, 1.4
+_USUAL_ACTIONS, _FEWEST_VISITS = 8, 64
+"""A visit costs a rollout for each action, so a table with more actions starts with fewer visits."""
 _STEPS, _STEPS_GROWTH = 4, 1.3
 _SIGHT, _SIGHT_GROWTH = 32, 1.5
 _SLOWING, _CALMING, _LEAST_PACE = 0.88, 0.7, 0.02
@@ -47,10 +49,11 @@ class Schedule:
         sees_all = steps == game.horizon or self.sight >= game.horizon
         discount = game.discount if sees_all else min(game.discount, 1 - 1 / self.sight)
         tabular = all(isinstance(each, TableValues) for each in values) and not rollouts.program.interpreted
-        visits: float = max(_TABLE_VISITS if tabular else _NETWORK_VISITS, 2 * max(each.rows_seen for each in values))
-        visits = max(visits * max(1, _STEPS / steps), 2 * rollouts.length) * _VISITS_GROWTH**self.round
         actions = max(each.policy.domain.actions.size for each in values)
-        visits = min(visits, max(64, _MAX_NUMBERS / (actions * rollouts.carried)))
+        table_visits = max(_FEWEST_VISITS, _TABLE_VISITS * min(1, _USUAL_ACTIONS / actions))
+        visits: float = max(table_visits if tabular else _NETWORK_VISITS, 2 * max(each.rows_seen for each in values))
+        visits = max(visits * max(1, _STEPS / steps), 2 * rollouts.length) * _VISITS_GROWTH**self.round
+        visits = min(visits, max(_FEWEST_VISITS, _MAX_NUMBERS / (actions * rollouts.carried)))
         roaming = _ROAMING[1 if self.lost else min(int(self.quiet), len(_ROAMING) - 1)]
         return Effort(int(visits), steps, discount, self.pace, replace(self.exploration, roaming=roaming))
 

@@ -37,7 +37,7 @@ def settle(task: Task, exploration: Exploration, tolerance: float, max_stages: f
         probes = rollouts.explore(_PROBES, replace(exploration, epsilon=epsilon))
         earlier = _choices(learner, probes)
         for effort in schedule.updates():
-            fading = replace(exploration, epsilon=epsilon, roaming=effort.exploration.roaming * kept)
+            fading = replace(exploration, epsilon=epsilon, roaming=effort.exploration.roaming * kept**2)
             learner.update(replace(effort, exploration=fading) if schedule.round else effort)
             episodes = rollouts.episodes(0.02 * (rollouts.stages - before))
             value, error = estimate(rollouts.score(rollouts.fresh(episodes), episodes))
