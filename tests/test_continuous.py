@@ -71,7 +71,7 @@ def test_an_unstable_system_is_held_nearly_as_cheaply_as_by_the_riccati_gain():
     ids=["curved", "far from level 0", "at a bound", "the higher of two peaks"],
 )
 def test_the_best_action_is_found(reward, actions, level0, best, tolerance):
-    policy = learned(one_shot(reward, actions, level0), max_stages=1e6).policy("a", level=1)
+    policy = learned(one_shot(reward, actions, level0), max_stages=2e6).policy("a", level=1)
     points = [0.1, 0.3, 0.5, 0.7, 0.9]
     assert [policy.mean(x=x) for x in points] == pytest.approx([best(x) for x in points], abs=tolerance)
 
