@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -11,8 +12,8 @@ from semnet.exact.model import ExactGame
 from semnet.model.game import Game
 from semnet.policies import Profile, as_profile
 
-_POINTS, _ENOUGH_POINTS = (4, 16, 64, 256, 1024), 256
-_WORK = 1.2e9
+_FIRST_POINTS, _ENOUGH_POINTS, _MOST_POINTS, _REFINEMENT = 5, 256, 1025, 3.75
+_AGREEMENT, _WORK = 3e-3, 1.2e9
 
 
 class Bound(NamedTuple):
@@ -47,20 +48,25 @@ def informed_bound(game: Game, profile: Mapping[str, Any] | None, player: str) -
 
 
 def _against(game: Game, others: Profile, player: str) -> Bound:
-    found: list[Bound] = []
-    work = 0.0
-    for points in _POINTS:
+    """Refine the grid until two agree. The counts are odd, so that no grid shares its cell walls with the last."""
+    bound, points, work = None, _FIRST_POINTS, 0.0
+    while True:
         try:
             model = ExactGame(game, Question(others, [player], informed=True, points=points), _WORK)
         except TooLarge:
-            if not found:
+            if bound is None:
                 raise
-            break
-        found.append(
-            Bound(model.informed_value(game.players.index(player)), points if model.store.gridded else None, False)
-        )
-        expected = model.work * max(4, model.work / (work or model.work))
-        if not model.store.gridded or expected > _WORK / (2 if points < _ENOUGH_POINTS else 10):
-            break
-        work = model.work
-    return found[-1]
+            return bound
+        value = model.informed_value(game.players.index(player))
+        if not model.store.gridded:
+            return Bound(value, None, False)
+        power = len(model.store.gridded)
+        if bound and bound.points:
+            power = max(1, round(math.log(model.work / work) / math.log(points / bound.points)))
+            if points >= _ENOUGH_POINTS and abs(value - bound.value) <= _AGREEMENT * abs(value):
+                return Bound(value, points, False)
+        bound, work = Bound(value, points, False), model.work
+        finer = min(int(points * min(_REFINEMENT, (_WORK / 2 / work) ** (1 / power))) | 1, _MOST_POINTS)
+        if finer < 1.3 * points:
+            return bound
+        points = finer

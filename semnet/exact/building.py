@@ -22,7 +22,7 @@ from semnet.policies import Profile
 from semnet.policies.mixtures import drawn
 
 _LOOKAHEAD = 4
-"""For how many more stages the states are expected to grow as they just did."""
+"""For how many more stages the states are expected to grow as they just did, or less if growth is slowing."""
 _TRUSTED = 2e7
 """The work after which that expectation is believed."""
 
@@ -61,7 +61,7 @@ class Builder:
         self.stages: list[list[Layer]] = []
         self._states = States({}, 1, BEFORE_PLAY)
         self._layers: list[Layer] = []
-        self._merged = True
+        self._merged, self._ratio = True, 1.0
         self._build()
 
     def _build(self) -> None:
@@ -96,8 +96,9 @@ class Builder:
         after, passing = self._states.count, pass_work(self.stages[-1])
         remaining = self.game.horizon - 1 - self._states.stage
         self.budget.spend(passing)
+        ratio, self._ratio = after / count * min(1, after / count / self._ratio), max(after / count, 1)
         if after and self.budget.spent > _TRUSTED:
-            growth = min((after / count) ** min(remaining, _LOOKAHEAD), self.plan.most_states / count)
+            growth = min(max(ratio, min(after / count, 1)) ** min(remaining, _LOOKAHEAD), self.plan.most_states / count)
             self.budget.where = f"{after:,} states after stage {self._states.stage}, with {remaining:,} stages to go"
             self.budget.expect(
                 growth * (work * min(remaining, math.inf if self.plan.timed else 2) + passing * remaining)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from semnet.engine.rules import LEGAL, Rule
 from semnet.errors import ModelError
 from semnet.exact.budget import CODE, LOOK_UP, OUTCOME, Budget, NotFinite
 from semnet.exact.pools import Pool, distinct
-from semnet.model.distributions import Categorical, Distribution, Poisson, weighted_values
+from semnet.model.distributions import Bernoulli, Binomial, Categorical, Distribution, Normal, Poisson, weighted_values
 from semnet.model.domains import Domain
 from semnet.model.game import Game
 from semnet.model.nodes import PREVIOUS, source_of
@@ -67,12 +68,18 @@ class Branches(NamedTuple):
         return whole.at(np.argsort(whole.row, kind="stable"))
 
 
-def _is_discrete(outcome: Any) -> bool:
+def _count(outcome: Any) -> float:
+    """About how many values an outcome has: infinity if it is continuous."""
+    if not isinstance(outcome, Distribution) or isinstance(outcome, Categorical | Bernoulli):
+        return 1
+    outcome.check()
+    if isinstance(outcome, Normal):
+        return math.inf if outcome.sd else 1
+    if isinstance(outcome, Poisson | Binomial):
+        return 20 * math.sqrt(outcome.expectation())
     if isinstance(outcome, Blend):
-        return all(_is_discrete(part) for part, weight in zip(outcome.outcomes, outcome.weights, strict=True) if weight)
-    return (
-        not isinstance(outcome, Distribution) or isinstance(outcome, Categorical | Poisson) or outcome.support().finite
-    )
+        return sum(_count(part) for part, weight in zip(outcome.outcomes, outcome.weights, strict=True) if weight)
+    return outcome.support().size
 
 
 class Store:
@@ -147,7 +154,7 @@ class Outcomes:
             listing = True
             options = self._listed(rule, value)
             numbers = [pool.number(rule.space.canonical(v) if v is None else v) for v, _ in options]
-            return numbers, [float(weight) for _, weight in options]
+            return tuple(numbers), tuple([float(weight) for _, weight in options])
         except NotFinite:
             raise
         except Exception as error:
@@ -157,14 +164,12 @@ class Outcomes:
             raise rule.failure(error, None, stage, codes, None if rule.random else value) from error
 
     def _listed(self, rule: Rule, outcome: Any) -> list[tuple[Any, float]]:
-        if type(outcome) is not Categorical and isinstance(outcome, Distribution):
-            outcome.check()
-            if not _is_discrete(outcome):
-                if self.store.points is None:
-                    raise NotFinite(f"{rule.title} draws from {type(outcome).__name__}, which is continuous")
-                self.store.gridded.add(rule.name)
-            elif not isinstance(outcome, Blend | Poisson):
-                self.budget.expect(outcome.support().size * OUTCOME)
+        if (count := _count(outcome)) < math.inf:
+            self.budget.expect(count * LOOK_UP)
+        elif self.store.points is None:
+            raise NotFinite(f"{rule.title} draws from {type(outcome).__name__}, which is continuous")
+        else:
+            self.store.gridded.add(rule.name)
         return weighted_values(outcome, self.store.points or 1)
 
     def _masks(self, domain: Domain, states: States) -> tuple[Pool, np.ndarray]:

@@ -103,4 +103,7 @@ class Plan:
         nodes = self.game.nodes
         bits = {name: self.bits(name) for name in {*parents, *kept, *(p for ps in parents.values() for p in ps)}}
         branching = {name for name in parents if name not in nodes or nodes[name].kind in ("chance", "decision")}
-        return Elimination(parents, bits, branching, set(kept), leading).steps()
+        key = (Elimination, repr((parents, sorted(bits.items()), sorted(kept), leading)))
+        if key not in self.game.memo:
+            self.game.memo[key] = Elimination(parents, bits, branching, set(kept), leading).steps()
+        return self.game.memo[key]

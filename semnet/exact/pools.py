@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 from collections.abc import Iterable
 from typing import Any
@@ -29,9 +28,11 @@ class Pool:
     def number(self, value: Any) -> int:
         """The position of a value in `values`. Raises `OutsideSpace` for one that is not in the space."""
         try:
-            return self._by_value[value]
-        except (KeyError, TypeError):
-            pass
+            number, hashable = self._by_value.get(value), True
+        except TypeError:
+            number, hashable = None, False
+        if number is not None:
+            return number
         if self._parts and type(value) is tuple and len(value) == len(self._parts):
             found = [(part, part.number(entry)) for part, entry in zip(self._parts, value, strict=True)]
             codes = tuple(itertools.chain.from_iterable([part.codes[at] for part, at in found]))
@@ -43,7 +44,7 @@ class Pool:
         if number == len(self.values):
             self.values.append(canonical)
             self.codes.append(codes)
-        with contextlib.suppress(TypeError):
+        if hashable:
             self._by_value[value] = number
         return number
 

@@ -30,10 +30,13 @@ def marginals(
     profile: Mapping[str, Any] | None = None,
     nodes: str | Iterable[str] | None = None,
     given: Mapping[int, Mapping[str, Any]] | None = None,
+    *,
+    limit: float = LIMIT,
 ) -> dict[str, list[dict[Any, float]]]:
     """The distribution of each node at each stage, given the values that `given` has by stage.
 
-    Where episodes stop early, a stage's probabilities add up to the chance that it is played.
+    Where episodes stop early, a stage's probabilities add up to the chance that it is played. A question of more than
+    `limit` steps is refused.
 
     >>> from semnet.games import tiger
     >>> listening = marginals(tiger.game(2), {"act": "listen"}, "tiger", given={0: {"growl": "left"}})
@@ -50,7 +53,7 @@ def marginals(
         for name, value in values.items():
             if value not in game.space(name):
                 raise ModelError(f"{name!r} is never {value!r}: its space is {game.space(name)!r}.")
-    model = ExactGame(game, Question(as_profile(game, profile), (), names, given))
+    model = ExactGame(game, Question(as_profile(game, profile), (), names, given), limit)
     found: dict[str, list[dict[Any, float]]] = {name: [{} for _ in range(game.horizon)] for name in names}
     last = max((stage for stage, values in given.items() if values), default=-1)
     for stage, shown, masses in _conditioned(model, last):

@@ -12,9 +12,7 @@ from semnet.engine import threads
 from semnet.engine.rules import BEFORE_PLAY
 from semnet.engine.trajectories import MAX_RECORD_BYTES
 from semnet.errors import ModelError, SemnetError, SolverError
-from semnet.exact.budget import CHEAP
-from semnet.exact.building import Question
-from semnet.exact.model import ExactGame
+from semnet.exact.budget import CHEAP, LIMIT
 from semnet.exact.questions import marginals
 from semnet.model.checks import is_bounded
 from semnet.model.game import Game
@@ -97,9 +95,7 @@ def _exact(
     for (name, stage), codes in seen.items():
         given.setdefault(max(stage, 0), {})[name] = game.space(name).decode(codes)
     names = list(dict.fromkeys(place.name for place in places))
-    if not insist:  # Building it within the lower limit is the only way to learn that it is cheap.
-        ExactGame(game, Question(profile, (), names, given), CHEAP)
-    found, answers = marginals(game, profile, names, given), {}
+    found, answers = marginals(game, profile, names, given, limit=LIMIT if insist else CHEAP), {}
     for place in places:
         encode, shares = game.space(place.name).encode, found[place.name][max(place.stage, 0)]
         answers[place] = _listed(game, place, {tuple(encode(value)): p for value, p in shares.items()}, None)

@@ -10,7 +10,9 @@ from semnet.exact import ExactGame
 from semnet.solving.method import Quality
 
 _MEMORY, _SETTLED = 8, 1e-11
-_STEPS, _WORK = 40, 3e9
+_STEPS, _SLIDE, _WORK = 40, 200, 3e9
+_NEAR, _FOLD = 0.25, 1e-3
+"""The most that a probability may move in one stride, and the shortest stride as a share of the precision."""
 
 
 def logit_response(
@@ -18,7 +20,7 @@ def logit_response(
 ) -> tuple[np.ndarray, Quality]:
     """The fixed point, for a model in which only this player is free.
 
-    With enough recall one sweep finds it. Otherwise the precision rises from zero in strides that halve on failure.
+    With enough recall one sweep finds it. Otherwise the precision rises from zero in strides that keep to one branch.
     """
     sets, allowed = model.sets, int(np.clip(_WORK / (4 * model.pass_work), 200, 10_000))
 
@@ -30,24 +32,33 @@ def logit_response(
         watch(sweep.value)
         return np.maximum(sharpness * (sweep.action_values - sets.greatest(sweep.action_values)[sets.of]), -200.0)
 
-    logits, reached, stride = np.zeros(len(sets.action)), 0.0, precision
+    def apart(a: np.ndarray, b: np.ndarray) -> float:
+        return float(abs(sets.logit(a) - sets.logit(b)).max(initial=0))
+
+    logits, reached, stride, folded = np.zeros(len(sets.action)), 0.0, precision, False
     while allowed > 0:
         goal = min(precision, reached + stride)
-        points, images = [logits], []
-        for _ in range(_STEPS):
+        points, images, settled = [logits], list[np.ndarray](), False
+        while not settled and len(images) < _STEPS:
             images.append(respond(points[-1], goal))
-            allowed -= 1
-            if abs(sets.logit(images[-1]) - sets.logit(points[-1])).max(initial=0) <= _SETTLED:
-                logits, reached, stride = images[-1], goal, 2 * stride
-                break
+            settled = apart(images[-1], points[-1]) <= _SETTLED
             points.append(_extrapolated(points[-_MEMORY:], images[-_MEMORY:], sets.logit(images[-1])))
-        else:
-            stride = (goal - reached) / 4
-            if stride < 1e-3 * reached:  # The branch folds back here, so slide to another.
-                logits, stride = _relaxed(lambda z: respond(z, precision), logits), precision
-                allowed -= 5 * _STEPS
-        if reached == precision:
-            return sets.logit(logits), "optimal" if len(images) <= 2 else "local optimum"
+            if len(images) > 2 and not folded and apart(images[-1], logits) > 2 * _NEAR:
+                break
+        allowed -= len(images)
+        unique = settled and len(images) <= 2 and not reached
+        if unique:  # A start that is far from uniform must give the same values too.
+            elsewhere = respond(np.random.default_rng(0).normal(size=len(logits)), goal)
+            unique = np.allclose(elsewhere, images[-1], rtol=1e-7, atol=1e-9)
+        if unique or (settled and (folded or apart(images[-1], logits) <= _NEAR)):
+            logits, reached, stride, folded = images[-1], goal, 1.5 * stride, False
+            if reached == precision:
+                return sets.logit(logits), "optimal" if unique else "local optimum"
+        elif (stride := (goal - reached) / 4) < _FOLD * reached or folded:
+            # The branch turns back here, so slide to the next one by damped iteration.
+            stride, folded, allowed = 20 * _FOLD * reached, True, allowed - _SLIDE
+            for _ in range(_SLIDE):
+                logits = logits + 0.2 * (respond(logits, min(precision, reached + stride)) - logits)
     return sets.logit(logits), "not converged"
 
 
@@ -56,9 +67,3 @@ def _extrapolated(points: list[np.ndarray], images: list[np.ndarray], weights: n
     errors = (np.array(images) - np.array(points)) * (np.sqrt(weights) + 1e-3)
     shares = np.linalg.lstsq(np.diff(errors, axis=0).T, errors[-1], rcond=1e-10)[0]
     return images[-1] - shares @ np.diff(images, axis=0)
-
-
-def _relaxed(respond: Callable[[np.ndarray], np.ndarray], logits: np.ndarray) -> np.ndarray:
-    for _ in range(5 * _STEPS):
-        logits = logits + 0.1 * (respond(logits) - logits)
-    return logits
