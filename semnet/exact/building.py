@@ -72,7 +72,7 @@ class Builder:
         for stage in range(game.horizon):
             before, spent = self._states._replace(stage=stage), budget.spent
             if not before.count:
-                return None
+                return
             if not plan.timed and not self.question.given and stage < game.horizon - 1:
                 order = np.lexsort([np.zeros(before.count), *before.columns.values()])
                 key = b"".join(column[order].tobytes() for column in before.columns.values())

@@ -24,13 +24,13 @@ def logit_response(
     """
     sets, allowed = model.sets, int(np.clip(_WORK / (4 * model.pass_work), 200, 10_000))
 
-    def respond(logits: np.ndarray, sharpness: float) -> np.ndarray:
+    def respond(logits: np.ndarray, sharpness: float, floor: float = -200.0) -> np.ndarray:
         behaviour = sets.logit(logits)
         sweep = model.sweep(
             behaviour, player, model.beliefs(behaviour), lambda part, values, _: part.logit(values, sharpness)
         )
         watch(sweep.value)
-        return np.maximum(sharpness * (sweep.action_values - sets.greatest(sweep.action_values)[sets.of]), -200.0)
+        return np.maximum(sharpness * (sweep.action_values - sets.greatest(sweep.action_values)[sets.of]), floor)
 
     def apart(a: np.ndarray, b: np.ndarray) -> float:
         return float(abs(sets.logit(a) - sets.logit(b)).max(initial=0))
@@ -48,8 +48,9 @@ def logit_response(
         allowed -= len(images)
         unique = settled and len(images) <= 2 and not reached
         if unique:  # A start that is far from uniform must give the same values too.
-            elsewhere = respond(np.random.default_rng(0).normal(size=len(logits)), goal)
-            unique = np.allclose(elsewhere, images[-1], rtol=1e-7, atol=1e-9)
+            starts = images[-1], np.random.default_rng(0).normal(size=len(logits))
+            here, there = (respond(start, goal, -np.inf) for start in starts)
+            unique = np.allclose(here, there, rtol=1e-7, atol=1e-9 * abs(here).max(initial=0))
         if unique or (settled and (folded or apart(images[-1], logits) <= _NEAR)):
             logits, reached, stride, folded = images[-1], goal, 1.5 * stride, False
             if reached == precision:
