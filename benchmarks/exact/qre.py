@@ -59,12 +59,12 @@ def _row(name: str, precision: float, ours: Callable[[], sn.Game], theirs: Calla
 
 def compare() -> None:
     heading("Logit equilibrium", "pygambit")
-    for shape, precision in [((50, 50), 10), ((100, 100), 10), ((20, 20, 20), 10), ((5,) * 5, 10)]:
+    for shape, precision in [((50, 50), 10), ((100, 100), 10), ((24, 24, 24), 10), ((6,) * 5, 10)]:
         payoffs = np.random.default_rng(0).normal(size=(len(shape), *shape))
         name = f"Random {' x '.join(map(str, shape))}"
         _row(name, precision, partial(sn.matrix_game, *payoffs), partial(pygambit.Game.from_arrays, *payoffs))
     with tempfile.TemporaryDirectory() as folder:
-        for cards in (6, 10):
+        for cards in (5, 7):
             path = Path(folder, f"poker{cards}.efg")
             path.write_text(poker(cards))
             _row(f"Poker, {cards} cards", 20, partial(sn.read_game, path), partial(pygambit.read_efg, str(path)))

@@ -1,5 +1,6 @@
 """Best responses to uniform play and its exploitability, against OpenSpiel's C++ routines."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -12,18 +13,16 @@ from semnet.solvers.exact.search import best_response
 from . import card_games
 from .timing import Entry, compiled, heading, row
 
-GAMES = {
-    "Kuhn poker, 5 players": (partial(card_games.kuhn, 5), "kuhn_poker(players=5)"),
-    "Kuhn poker, 6 players": (partial(card_games.kuhn, 6), "kuhn_poker(players=6)"),
-    "Liar's dice, 6 sides": (partial(card_games.liars_dice, 6), "liars_dice(dice_sides=6)"),
-    "Goofspiel, 5 cards": (
-        partial(card_games.goofspiel, 5),
-        "turn_based_simultaneous_game(game=goofspiel(num_cards=5,imp_info=True,points_order=descending))",
-    ),
-}
-RESPONSES = [name for name in GAMES if "Goofspiel" not in name]
-REGRETS = [name for name in GAMES if "6 players" not in name]
-"""OpenSpiel answers the games that are left out in under 0.1 s, or takes so long that the run would drag."""
+GOOFSPIEL = "turn_based_simultaneous_game(game=goofspiel(num_cards={},imp_info=True,points_order=descending))"
+
+
+def _games(cards: int) -> list[tuple[str, Callable[[], sn.Game], str]]:
+    """Each game's name, its declaration, and its name in OpenSpiel."""
+    return [
+        ("Kuhn poker, 5 players", partial(card_games.kuhn, 5), "kuhn_poker(players=5)"),
+        ("Liar's dice, 6 sides", partial(card_games.liars_dice, 6), "liars_dice(dice_sides=6)"),
+        (f"Goofspiel, {cards} cards", partial(card_games.goofspiel, cards), GOOFSPIEL.format(cards)),
+    ]
 
 
 def _loaded(name: str) -> tuple[Any, Any]:
@@ -47,14 +46,12 @@ def _response(model: ExactGame) -> float:
 
 def compare() -> None:
     heading("Best response of the first player", "OpenSpiel")
-    for name in RESPONSES:
-        declare, theirs = GAMES[name]
+    for name, declare, theirs in _games(6):
         by_tree = Entry(partial(_tree, theirs), lambda built: built[0].value_from_state(built[1].new_initial_state()))
         by_mdp = Entry(partial(_loaded, theirs), lambda built: _mdp(built).compute_best_response(0).br_values[0])
         row(name, Entry(compiled(declare), _response), [by_tree, by_mdp])
     heading("Exploitability, as the sum of regrets", "OpenSpiel")
-    for name in REGRETS:
-        declare, theirs = GAMES[name]
+    for name, declare, theirs in _games(5):
         by_tree = Entry(partial(_loaded, theirs), lambda built: pyspiel.nash_conv(*built, True))
         by_mdp = Entry(partial(_loaded, theirs), lambda built: _mdp(built).nash_conv().nash_conv)
         row(name, Entry(compiled(declare), lambda model: sum(sn.regret(model.game).values())), [by_tree, by_mdp])

@@ -10,7 +10,7 @@ from semnet.exact import ExactGame, exact_game
 from semnet.model.game import Game
 
 TOLERANCE = 1e-6
-_MOST_REPEATS, _PATIENCE = 5, 1.0
+_MOST_REPEATS, _PATIENCE = 5, 0.6
 
 
 class Entry(NamedTuple):

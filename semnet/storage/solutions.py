@@ -6,7 +6,6 @@ import math
 import os
 import typing
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -175,7 +174,7 @@ def _branch_point(entry: Any, game: Game, unpacker: Unpacker) -> BranchPoint:
     if any(policy.domain.decision != decision for decision, policy in profile.items()):
         raise ValueError("a point of its branch lacks a policy for each decision.")
     values = {player: float(entry["values"][player]) for player in game.players}
-    return BranchPoint(float(entry["precision"]), partial(tuple, (profile, values)))
+    return BranchPoint(float(entry["precision"]), lambda: (profile, values))
 
 
 def _pack_value(value: Value) -> list[Any]:

@@ -78,7 +78,8 @@ def _sequence_form(model: ExactGame, players: tuple[int, int]) -> _Form | None:
     sets = model.sets
     count, widths = len(sets.of), sets.sizes
     payoffs, parents = sparse.csr_array((count + 2, count + 2)), np.full(len(widths), -1)
-    histories, chance = np.array([[0], [count], [count + 1]]), np.ones(1)
+    histories = np.array([[0], [count], [count + 1]])
+    chance: np.ndarray = np.ones(1)
     for layer in model.layers:
         firsts = np.append(layer.starts, len(layer.source))
         degrees = np.diff(firsts)[histories[0]]
