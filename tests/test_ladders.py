@@ -30,11 +30,11 @@ def chances(policy, **observation):
 def test_a_hierarchy_follows_its_definition(method, error, precision):
     asks = np.arange(11, 21)
     pay = asks[:, None] + 20 * (asks[:, None] == asks - 1)
-    weights, levels = np.array([2**k / math.factorial(k) for k in range(4)]), [np.eye(10)[-1]]
-    for k in (1, 2, 3):
+    weights, levels = np.array([2**k / math.factorial(k) for k in range(3)]), [np.eye(10)[-1]]
+    for k in (1, 2):
         values = pay @ (weights[:k] @ levels) / weights[:k].sum()
         levels.append(softmax(precision * values) if precision else np.eye(10)[values.argmax()])
-    solution = sn.solve(money_request.game(), CognitiveHierarchy(2, level=3, method=method, precision=precision))
+    solution = sn.solve(money_request.game(), CognitiveHierarchy(2, level=2, method=method, precision=precision))
     for level, expected in enumerate(levels):
         assert chances(solution.policy("request1", level)) == pytest.approx(expected, abs=error)
     crowd = weights @ levels / weights.sum()

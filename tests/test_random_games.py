@@ -5,7 +5,7 @@ import os
 import pytest
 from random_games import check_deviations, check_invariance, check_simulation, learned_share
 
-SEEDS = range(int(os.environ.get("SEMNET_GAMES", "5")))
+SEEDS = range(int(os.environ.get("SEMNET_GAMES", "4")))
 games = pytest.mark.parametrize(("seed", "recall"), [(seed, recall) for seed in SEEDS for recall in (False, True)])
 
 

@@ -28,7 +28,8 @@ def settle(task: Task, exploration: Exploration, tolerance: float, max_stages: f
     """
     started, learner = time.perf_counter(), Learner(task, exploration.tremble)
     rollouts, schedule = learner.rollouts, Schedule(task.game, learner, exploration)
-    limit, curve = budget(rollouts, max_stages), []
+    limit = budget(rollouts, max_stages)
+    curve: list[Point] = []
     quality: Quality = "not converged"
     while quality != "learned" and (rollouts.stages < limit or not curve):
         far_sighted, before = schedule.effort().discount == task.game.discount, rollouts.stages
