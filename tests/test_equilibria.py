@@ -94,6 +94,11 @@ def test_nash_equilibria_are_gambits(path, case):
         assert any(values(solution) == pytest.approx(e["payoffs"], abs=1e-8) for e in case["nash"]["equilibria"])
 
 
+@pytest.mark.parametrize(("path", "case"), cases("influence"))
+def test_one_player_gets_pyagrums_optimum(path, case):
+    assert values(sn.solve(sn.read_game(path), Nash())) == pytest.approx([case["meu_pyagrum"]], abs=1e-8)
+
+
 def test_asymmetric_pennies_meets_its_scalar_equation():
     game = sn.matrix_game([[9, 0], [0, 1]], [[0, 1], [1, 0]])
     for point in logit_equilibria(game, [30, 0, 0.3, 2, 30]):
