@@ -38,6 +38,9 @@ def solve(
             "--out", "-o", metavar="DIR", help="Keep the solution, tables and plots here, and resume from it."
         ),
     ] = None,
+    bound: Annotated[
+        bool, typer.Option("--bound", help="Set beside each level what a fully informed player could earn.")
+    ] = False,
     shown: Shown = None,
     seed: Seed = 0,
     threads: Threads = None,
@@ -55,6 +58,8 @@ def solve(
         )
     players = None if order is None else [player.strip() for player in order.split(",") if player]
     chosen = _concept(concept, level=level, method=method, order=players, precision=precision, tau=tau)
+    if bound and not hasattr(chosen, "level"):
+        raise typer.BadParameter(f"the concept {concept!r} has no levels to bound.", param_hint="--bound")
     loaded = load(name, settings)
     if out is None:
         solution, files = sn.solve(loaded.game, chosen, seed=seed, threads=threads), []
@@ -62,8 +67,14 @@ def solve(
         panels = loaded.panels(shown)
         solution = results.solve_in(out, loaded.game, chosen, seed=seed, threads=threads)
         files = results.write_report(out, solution, panels)
-    data = {"game": loaded.game.name, "concept": concept, "seed": seed}
-    return Output(data | results.records(solution) | {"files": files}, [str(solution), *wrote(files)])
+    data: dict[str, Any] = {"game": loaded.game.name, "concept": concept, "seed": seed}
+    data, texts = data | results.records(solution) | {"files": files}, [str(solution)]
+    if bound:
+        from semnet.cli.bounds import with_bounds
+
+        data["levels"], text = with_bounds(solution)
+        texts.append(text)
+    return Output(data, [*texts, *wrote(files)])
 
 
 def _concept(name: str, **options: Any) -> Concept:

@@ -12,8 +12,9 @@ import numpy as np
 
 from semnet.engine import threads as parallel
 from semnet.engine.batches import batches, spans
+from semnet.engine.pauses import PausingStep
 from semnet.engine.routes import Kind
-from semnet.engine.stage import Layout, Step
+from semnet.engine.stage import Layout
 from semnet.errors import RunError, SolverError
 from semnet.exact.budget import CHEAP, LIMIT, NotFinite, TooLarge
 from semnet.exact.questions import exact_values
@@ -99,7 +100,7 @@ def _estimates(
 ) -> dict[str, Value]:
     rewards = [node.name for node in game.nodes.values() if node.kind == "reward"]
     layout = Layout(game, profile, rewards, route)
-    step = Step(layout)
+    step = PausingStep(layout)
     step.play()
     rows, weight = layout.reserve(len(game.players)), None
     if game.discount != 1:

@@ -11,8 +11,9 @@ import numpy as np
 
 from semnet.engine import threads as parallel
 from semnet.engine.batches import batches, spans
+from semnet.engine.pauses import PausingStep
 from semnet.engine.routes import Kind
-from semnet.engine.stage import Layout, Step
+from semnet.engine.stage import Layout
 from semnet.errors import SemnetError, unknown
 from semnet.model import streams
 from semnet.model.game import Game
@@ -135,7 +136,7 @@ def simulate(
             "Record fewer episodes, name fewer with nodes=, or use evaluate(), whose memory is flat."
         )
     layout = Layout(game, as_profile(game, profile), names, route)
-    step = Step(layout)
+    step = PausingStep(layout)
     step.play()
     (played,) = layout.reserve()
     step.add_up(played, step.alive.choose(1, 0), None)

@@ -164,6 +164,8 @@ class Outcomes:
             raise rule.failure(error, None, stage, codes, None if rule.random else value) from error
 
     def _listed(self, rule: Rule, outcome: Any) -> list[tuple[Any, float]]:
+        if type(outcome) is Categorical and isinstance(outcome.probabilities, np.ndarray):
+            outcome = Categorical(outcome.probabilities.tolist())  # Python's floats are several times quicker.
         if (count := _count(outcome)) < math.inf:
             self.budget.expect(count * LOOK_UP)
         elif self.store.points is None:

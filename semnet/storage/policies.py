@@ -32,6 +32,8 @@ class Packer:
     def pack(self, value: Any) -> Any:
         if isinstance(value, Policy):
             return self._policy(value)
+        if isinstance(value, Game):
+            return {"game": True}  # It stands for the game that the file is loaded with.
         if isinstance(value, np.ndarray):
             _, name = self._names.setdefault(id(value), (value, str(len(self._names))))
             self.arrays[name] = np.asarray(value, order="C")
@@ -79,13 +81,15 @@ class Unpacker:
             )
         self._level0 = game.level0()
         self._domains = dict(enumerate(domains.restore(entry, game.domains[entry["decision"]]) for entry in described))
-        self._arrays = arrays
+        self._arrays, self._game = arrays, game
 
     def unpack(self, packed: Any) -> Any:
         if isinstance(packed, list):
             return [self.unpack(entry) for entry in packed]
         if not isinstance(packed, dict):
             return packed
+        if "game" in packed:
+            return self._game
         if "array" in packed:
             return self._arrays[packed["array"]]
         domain = self._domains[packed["domain"]]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -72,17 +71,12 @@ class BestOfMPolicy(BatchPolicy):
 
 def _store(policy: BestOfMPolicy) -> dict[str, Any]:
     own = policy.deliberation
-    return {"believed": list(own.believed.values()), "satisficing": own.satisficing, "m": own.m, "samples": own.samples}
+    believed = list(own.believed.values())
+    return {"game": own.game, "believed": believed, "satisficing": own.satisficing, "m": own.m, "samples": own.samples}
 
 
-def _game_of(domain: Domain) -> Game:
-    """The game being loaded. A kind is given only a domain, which shares its constants with that game alone."""
-    games = (each for each in gc.get_objects() if type(each) is Game)
-    return next(game for game in games if vars(game).get("constant_values") is domain.constants)
-
-
-def _restore(domain: Domain, believed: Sequence[Policy], satisficing: Policy, m: int, samples: int) -> Policy:
-    game, profile = _game_of(domain), {policy.domain.decision: policy for policy in believed}
+def _restore(domain: Domain, game: Game, believed: list[Policy], satisficing: Policy, m: int, samples: int) -> Policy:
+    profile = {policy.domain.decision: policy for policy in believed}
     if set(profile) != set(game.domains) or not satisficing.domain.fits(domain):
         raise ValueError("a best-of-m policy lacks some of its beliefs.")
     try:

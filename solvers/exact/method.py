@@ -4,20 +4,29 @@ from __future__ import annotations
 
 import contextlib
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from semnet.errors import SolverError
-from semnet.exact import ExactGame, NotFinite, TooLarge, exact_game
+from semnet.exact import ExactGame, NotFinite, TooLarge
 from semnet.exact.bound import informed_bound
 from semnet.exact.budget import CHEAP, LIMIT, SECONDS
 from semnet.exact.building import Question
 from semnet.model.game import Game
-from semnet.policies import Profile
+from semnet.policies import Profile, UniformPolicy
 from semnet.solvers.exact.logit import logit_response
 from semnet.solvers.exact.search import best_response
 from semnet.solving.method import Assessment, Method, Point, Response, Task
 
 _ELSE = "The method 'sarsa' needs only to simulate it."
+
+
+class _Attentive(UniformPolicy):
+    """The opponent who makes a game largest: it reads all that it observes, and may do anything."""
+
+    @property
+    def reads(self) -> Sequence[str]:
+        return self.domain.names
 
 
 def _facing(game: Game, player: str, believed: Profile, limit: float) -> ExactGame:
@@ -32,11 +41,11 @@ class Exact(Method):
     name = "exact"
 
     def assess(self, game: Game, player: str) -> Assessment:
-        # With every decision free the game is at its largest, so what fits then fits against any opponents.
-        try:
-            return Assessment(exact_game(game, CHEAP).work * SECONDS, "the game is finite and small")
-        except SolverError:
-            pass
+        with contextlib.suppress(SolverError):
+            costliest = _facing(
+                game, player, {name: _Attentive(domain) for name, domain in game.domains.items()}, CHEAP
+            )
+            return Assessment(costliest.work * SECONDS, "the game is finite and small")
         try:
             _facing(game, player, game.level0(), CHEAP)
         except NotFinite as refusal:

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from semnet.exact import ExactGame
+from semnet.exact.layers import LOG_TREMBLE
 from semnet.exact.model import Beliefs, Sweep, Update
 from semnet.exact.sets import Sets
 
@@ -32,6 +33,9 @@ class Problem:
         return self.playing(self.sets.logit(self._rng.normal(0, spread, len(self.start))))
 
     def beliefs(self, behaviour: np.ndarray) -> Beliefs:
+        plain = self.model.plain_beliefs(behaviour, self.player)
+        if (plain.log_mass[self.own] > LOG_TREMBLE / 2).all():
+            return plain
         return self.model.beliefs(behaviour, self.player, discounted=True)
 
     def sweep(self, behaviour: np.ndarray, beliefs: Beliefs, update: Update | None = None) -> Sweep:
@@ -44,10 +48,10 @@ class Problem:
         """What each of the player's actions earns beyond its present mix."""
         return sweep.action_values - self.sets.total(sweep.action_values * sweep.behaviour)[self.sets.of]
 
-    def slack(self, behaviour: np.ndarray, beliefs: Beliefs) -> np.ndarray:
-        """How far below the best an action may be and still tie with it, by the size of the rewards behind both."""
-        sizes = self.model.sweep(behaviour, self.player, beliefs, absolute=True).action_values
-        return ROUNDING * (sizes + self.sets.total(sizes * behaviour)[self.sets.of])
+    def slack(self, behaviour: np.ndarray, beliefs: Beliefs) -> tuple[np.ndarray, float]:
+        """How far below the best each action may be and still tie with it, and the size of the rewards in all."""
+        size, sizes, _ = self.model.sweep(behaviour, self.player, beliefs, absolute=True)
+        return ROUNDING * (sizes + self.sets.total(sizes * behaviour)[self.sets.of]), size
 
     @cached_property
     def informed(self) -> float:

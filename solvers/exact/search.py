@@ -37,11 +37,18 @@ def best_response(
     problem = Problem(model, behaviour, player, watch)
     beliefs = problem.beliefs(problem.random())
     sweep = _induction(problem, beliefs)
-    if _needs_no_more_recall(problem, sweep):
-        best = Best(sweep.behaviour, sweep.value, "optimal", sweep.value)
-    else:
+    doubtful = _doubtful(problem, sweep)
+    if doubtful.any() and problem.model.on_path(problem.random())[problem.sets.of[doubtful]].any():
         best = _search(problem, sweep)
-    return best._replace(behaviour=_shared(problem, best)) if ties else best
+    else:
+        best = Best(sweep.behaviour, sweep.value, "optimal", sweep.value)
+    if not ties:
+        return best
+    if doubtful.any():
+        return best._replace(behaviour=_shared(problem, best, problem.beliefs(best.behaviour)))
+    if _is_clear(problem, sweep):
+        return best
+    return best._replace(behaviour=_shared(problem, best, beliefs))
 
 
 def _induction(problem: Problem, beliefs: Beliefs) -> Sweep:
@@ -60,20 +67,26 @@ def _induction(problem: Problem, beliefs: Beliefs) -> Sweep:
     return best
 
 
-def _needs_no_more_recall(problem: Problem, sweep: Sweep) -> bool:
-    """Whether no action has an advantage, whatever the player does earlier, which proves the behaviour the best.
+def _doubtful(problem: Problem, sweep: Sweep) -> np.ndarray:
+    """The actions that may have an advantage after some earlier play. If play reaches none, the behaviour is the best.
 
     Advantages are rational functions of the earlier play, so they are constant if they agree at two random points.
     """
-    advantages, sets = problem.advantages(sweep), problem.sets
-    tolerance = ROUNDING * sets.greatest(abs(sweep.action_values))[sets.of] + 1e-14 * abs(sweep.action_values).max(
-        initial=0
+    advantages, sizes = problem.advantages(sweep), abs(sweep.action_values)
+    tolerance = ROUNDING * problem.sets.greatest(sizes)[problem.sets.of] + 1e-14 * sizes.max(initial=0)
+    elsewhere = problem.advantages(problem.sweep(sweep.behaviour, problem.beliefs(problem.random())))
+    return (advantages > tolerance) | (abs(elsewhere - advantages) > tolerance)
+
+
+def _is_clear(problem: Problem, sweep: Sweep) -> bool:
+    """Whether no action comes near enough to the best to tie with it, by even the largest rewards."""
+    rewards = [
+        layer.rewards[problem.player] for layer in dict.fromkeys(problem.model.layers) if layer.rewards is not None
+    ]
+    most = max((abs(row).max() for row in rewards), default=0) * len(problem.model.layers)
+    return np.array_equal(
+        problem.playing(problem.sets.greedy(sweep.action_values, 2 * ROUNDING * most)), sweep.behaviour
     )
-    if (advantages > tolerance).any():
-        return False
-    other = problem.random()
-    doubtful = abs(problem.advantages(problem.sweep(sweep.behaviour, problem.beliefs(other))) - advantages) > tolerance
-    return not (doubtful.any() and problem.model.on_path(other)[sets.of[doubtful]].any())
 
 
 def _search(problem: Problem, first: Sweep) -> Best:
@@ -100,12 +113,11 @@ def _search(problem: Problem, first: Sweep) -> Best:
     return Best(best.behaviour, best.value, "local optimum" if settled else "not converged", max(bound, best.value))
 
 
-def _shared(problem: Problem, best: Best) -> np.ndarray:
+def _shared(problem: Problem, best: Best, beliefs: Beliefs) -> np.ndarray:
     """The behaviour with tied actions sharing evenly wherever that keeps the value, and its best off the path."""
     sets, behaviour = problem.sets, best.behaviour
-    beliefs = problem.beliefs(behaviour)
-    slack = problem.slack(behaviour, beliefs)
-    floor = best.value - 1e-2 * float((np.exp(beliefs.log_mass)[sets.of] * slack * behaviour).sum())
+    slack, size = problem.slack(behaviour, beliefs)
+    floor = best.value - 1e-2 * ROUNDING * size
     sweep = problem.sweep(behaviour, beliefs, lambda part, values, entries: part.greedy(values, slack[entries]))
     if problem.recurring.any() or sweep.value < floor:
         whole = problem.playing(sets.greedy(sweep.action_values, slack))
