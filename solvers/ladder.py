@@ -15,7 +15,7 @@ from semnet.solving.choice import Choice, choose
 from semnet.solving.concept import Concept, require_whole
 from semnet.solving.method import Method
 from semnet.solving.run import Request, Run
-from semnet.solving.rung import Rung, Rungs, Shares, only, playing
+from semnet.solving.rung import Rung, Rungs, Shares, lowest_rungs, only, playing
 from semnet.solving.solution import Solution
 
 MAX_LEVEL = 1000
@@ -73,7 +73,9 @@ class Ladder(Concept):
             raise SolverError(f"order= must name each of {listing(players)} once, but names {listing(order)}.")
         turns = _turns(game, order or players)
         choices = {t.player: choose(t.game, t.player, self.method) for t in turns if t.responds and height}
-        solution = Solution(game, self._title(), run.seed, _level0(game, players), threads=run.threads, shares=shares)
+        solution = Solution(
+            game, self._title(), run.seed, lowest_rungs(game, game.level0()), threads=run.threads, shares=shares
+        )
         checkpoint = None
         if run.checkpoint is not None and height:
             from semnet.storage.checkpoint import Checkpoint
@@ -204,17 +206,3 @@ def _batches(turns: Sequence[_Turn]) -> list[list[_Turn]]:
     for turn in turns:
         position[turn.player] = max((position[giver] + 1 for giver, _ in turn.sources.values()), default=0)
     return [[turn for turn in turns if position[turn.player] == k] for k in range(max(position.values()) + 1)]
-
-
-def _level0(game: Game, players: Sequence[str]) -> Rungs:
-    profile = game.level0()
-    return {
-        (player, 0): Rung(
-            player,
-            0,
-            {node.name: profile[node.name] for node in game.decisions_of(player)},
-            {other: only(0) for other in players if other != player},
-            "declared",
-        )
-        for player in players
-    }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -70,7 +70,7 @@ class Builder:
         self._leave({name: name for name in plan.carried}, 1.0)
         seen: dict[bytes, tuple[np.ndarray, States, int]] = {}
         for stage in range(game.horizon):
-            before, spent = self._states._replace(stage=stage), budget.spent
+            before, spent = replace(self._states, stage=stage), budget.spent
             if not before.count:
                 return
             if not plan.timed and not self.question.given and stage < game.horizon - 1:
@@ -87,7 +87,7 @@ class Builder:
         plan, states = self.plan, self._states
         if plan.timed:
             now = np.full(states.count, self.outcomes.store.pool("stage").number(states.stage))
-            self._states = states._replace(columns={**states.columns, "stage": now})
+            self._states = replace(states, columns={**states.columns, "stage": now})
         last = states.stage == self.game.horizon - 1
         self._play(plan.last if last else plan.stage)
         self._leave(None if last else {name: source_of(name) for name in plan.carried}, self.game.discount)
@@ -114,7 +114,7 @@ class Builder:
         self.budget.where = f"{len(order):,} states in each of {self.game.horizon:,} stages"
         self.budget.spend(sum(map(pass_work, loop)) * remaining / len(loop))
         self.stages += [loop[at % len(loop)] for at in range(remaining)]
-        self._states = cycle[remaining % len(loop)][1]._replace(stage=self.game.horizon - 1)
+        self._states = replace(cycle[remaining % len(loop)][1], stage=self.game.horizon - 1)
         self._stage()
 
     def _play(self, steps: Steps) -> None:
@@ -131,7 +131,7 @@ class Builder:
 
     def _drop(self, names: Collection[str]) -> None:
         columns = {name: column for name, column in self._states.columns.items() if name not in names}
-        self._states, self._merged = self._states._replace(columns=columns), self._merged and not names
+        self._states, self._merged = replace(self._states, columns=columns), self._merged and not names
 
     def _merge(self) -> None:
         if not self._merged:
@@ -145,7 +145,7 @@ class Builder:
         seen, kinds = self._states.kinds((self.plan.start_reads if stage == BEFORE_PLAY else self.plan.reads)(name))
         branches, fields = self._branches(name, seen)
         if len(branches.row) == seen.count and not fields and (branches.weight == 1).all():
-            self._states = self._states._replace(columns={**self._states.columns, name: branches.value[kinds]})
+            self._states = replace(self._states, columns={**self._states.columns, name: branches.value[kinds]})
             picks = kinds
         else:
             picks = self._branch(name, branches, kinds, fields)
@@ -169,7 +169,7 @@ class Builder:
         fields = {key: value[picks] if isinstance(value, np.ndarray) else value for key, value in fields.items()}
         self._layers.append(Layer(count, source, np.arange(len(source)), branches.weight[picks], **fields))
         states = self._states.at(source)
-        self._states, self._merged = states._replace(columns={**states.columns, name: branches.value[picks]}), False
+        self._states, self._merged = replace(states, columns={**states.columns, name: branches.value[picks]}), False
         return picks
 
     def _branches(self, name: str, seen: States) -> tuple[Branches, dict[str, Any]]:

@@ -65,7 +65,7 @@ class _Attempt:
             problem.bits[name] for name in {*self._unread, *problem.kept} if name not in problem.parents
         )
         self._states, self._done, self._opportune = self._alive, set[str](), False
-        self._add_cheap(list(reversed(problem.parents)))
+        self._add_cheap(list(problem.parents)[::-1])
         rank = {name: position for position, name in enumerate(targets)}
         for position, target in enumerate([*problem.leading, *targets]):
             self._opportune, path = position >= len(problem.leading), [target]

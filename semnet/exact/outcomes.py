@@ -6,6 +6,7 @@ import functools
 import itertools
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +28,8 @@ MAX_ACTIONS = 2**16
 """The most actions that a decision lists."""
 
 
-class States(NamedTuple):
+@dataclass(frozen=True)
+class States:
     """`count` states at one stage, as the pool numbers of each name."""
 
     columns: Mapping[str, np.ndarray]
@@ -39,7 +41,7 @@ class States(NamedTuple):
 
     def kinds(self, names: Any) -> tuple[States, np.ndarray]:
         """The distinct combinations of these names, and the one that each state has."""
-        seen = self._replace(columns={name: self.columns[name] for name in names})
+        seen = replace(self, columns={name: self.columns[name] for name in names})
         firsts, kinds = distinct(seen.columns.values(), self.count)
         return seen.at(firsts), kinds
 
@@ -122,7 +124,7 @@ class Outcomes:
         self.budget.spend(states.count * (LOOK_UP + CODE * len(rule.space.slots)))
         columns = [states.columns[name] for name in rule.inputs]
         keys = list(zip(*[column.tolist() for column in columns], strict=True)) if columns else [()] * states.count
-        found = list(map(known.get, keys))
+        found: list[Any] = list(map(known.get, keys))
         missing = [at for at, entry in enumerate(found) if entry is None]
         pools = [masks if name == LEGAL else self.store.pool(name) for name in rule.inputs]
         inputs = [each.take(column[missing]) for each, column in zip(pools, columns, strict=True)]
@@ -219,11 +221,11 @@ class Outcomes:
         (rule, known), masks = self._policy(policy), None
         if domain.legal_body:
             masks, numbers = self._masks(domain, states)
-            states = states._replace(columns={**states.columns, LEGAL: numbers})
+            states = replace(states, columns={**states.columns, LEGAL: numbers})
         branches = self._run(rule, known, states, pool, masks)
         if domain.legal_body:
             played = states.at(branches.row)
-            played = played._replace(columns={**played.columns, domain.decision: branches.value})
+            played = replace(played, columns={**played.columns, domain.decision: branches.value})
             obedience = rules.obedience_rule(self.game, domain)
             self._run(obedience, {}, played.kinds(obedience.inputs)[0], pool, masks)
         return branches

@@ -59,8 +59,8 @@ def marginals(
     for stage, shown, masses in _conditioned(model, last):
         for name, numbers in shown.items():
             totals = np.bincount(numbers, masses)
-            values = model.store.pool(name).take(reached := np.flatnonzero(totals))
-            keys = [tuple(value.tolist()) if isinstance(value, np.ndarray) else value for value in values]
+            taken = model.store.pool(name).take(reached := np.flatnonzero(totals))
+            keys = [tuple(value.tolist()) if isinstance(value, np.ndarray) else value for value in taken]
             for each in range(game.horizon) if stage < 0 else [stage]:
                 found[name][each] = dict(zip(keys, totals[reached].tolist(), strict=True))
     return found

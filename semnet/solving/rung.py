@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from semnet.model.game import Game
 from semnet.policies import Mixture, Profile
 from semnet.solving.method import Point, Quality
 
@@ -54,3 +55,18 @@ def playing(rungs: Rungs, levels: Mapping[str, Shares]) -> Profile:
             parts = tuple(option[decision] for option in options)
             profile[decision] = Mixture(policy.domain, weights, parts) if len(parts) > 1 else policy
     return profile
+
+
+def lowest_rungs(game: Game, profile: Profile) -> Rungs:
+    """Level 0 of each deciding player, who plays as in a profile."""
+    players = [player for player in game.players if game.decisions_of(player)]
+    return {
+        (player, 0): Rung(
+            player,
+            0,
+            {node.name: profile[node.name] for node in game.decisions_of(player)},
+            {other: only(0) for other in players if other != player},
+            "declared",
+        )
+        for player in players
+    }

@@ -21,7 +21,7 @@ from semnet.solving.concept import Concept
 from semnet.solving.equilibrium import BranchPoint, Equilibrium, Regret
 from semnet.solving.method import Quality
 from semnet.solving.run import Run
-from semnet.solving.rung import Rung, Rungs, only
+from semnet.solving.rung import lowest_rungs, only
 
 
 class Found(NamedTuple):
@@ -64,7 +64,7 @@ class EquilibriumConcept(Concept):
         profile = model.profile(found.behaviour)
         rungs = {
             key: replace(rung, quality=found.quality, method=found.method, reason=found.reason)
-            for key, rung in _rungs(game, profile).items()
+            for key, rung in lowest_rungs(game, profile).items()
         }
         earned = zip(game.players, model.values(found.behaviour).tolist(), strict=True)
         match = frozenset((player, only(0)) for player in declared.players)
@@ -97,17 +97,3 @@ def trail(game: Game, play: Play, points: Sequence[np.ndarray]) -> list[BranchPo
 def _play_at(game: Game, logs: np.ndarray) -> tuple[Profile, dict[str, float]]:
     model, behaviour = exact_game(game), np.exp(logs)
     return model.profile(behaviour), dict(zip(game.players, model.values(behaviour).tolist(), strict=True))
-
-
-def _rungs(game: Game, profile: Profile) -> Rungs:
-    players = [player for player in game.players if game.decisions_of(player)]
-    return {
-        (player, 0): Rung(
-            player,
-            0,
-            {node.name: profile[node.name] for node in game.decisions_of(player)},
-            {other: only(0) for other in players if other != player},
-            "declared",
-        )
-        for player in players
-    }

@@ -108,8 +108,8 @@ class _Tree:
         for layer in problem.model.layers:
             if layer.player == problem.player:
                 sets, lost = losses.pop()
-                np.add.at(loss, (slice(None), sets), lost * reach.T[..., None])
-                np.add.at(mass, (slice(None), sets), reach.T)
+                np.add.at(loss.swapaxes(0, 1), sets, lost.swapaxes(0, 1) * reach[..., None])
+                np.add.at(mass.T, sets, reach)
             reach = layer.discount * (self._into[layer] @ (reach[layer.source] * chances.pop()))
         return later[0], np.where(regions.live, loss, np.inf), mass
 
