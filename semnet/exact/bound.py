@@ -13,7 +13,7 @@ from semnet.model.game import Game
 from semnet.policies import Profile, as_profile
 
 _FIRST_POINTS, _ENOUGH_POINTS, _MOST_POINTS, _REFINEMENT = 5, 256, 1025, 3.75
-_AGREEMENT, _WORK = 3e-3, 1.2e9
+_AGREEMENT, _WORK = 1e-2, 1.2e9
 
 
 class Bound(NamedTuple):

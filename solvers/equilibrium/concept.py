@@ -43,7 +43,9 @@ class EquilibriumConcept(Concept):
         """The equilibrium."""
 
     def solve(self, run: Run) -> Equilibrium:
-        declared = Equilibrium(run.game, self.name, run.seed, _rungs(run.game, run.game.level0()), threads=run.threads)
+        declared = Equilibrium(
+            run.game, self.name, run.seed, lowest_rungs(run.game, run.game.level0()), threads=run.threads
+        )
         if run.checkpoint is None:
             return self._solved(declared)
         from semnet.storage import container, solutions
