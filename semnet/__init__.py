@@ -58,7 +58,7 @@ _EXPORTS = {
     "model.game": "Game",
     "model.net": "Net",
     "model.spaces": "Finite Integer Product Real Space Vector",
-    "policies": "Mixture Policy TablePolicy Trembling",
+    "policies": "LinearPolicy Mixture Policy TablePolicy Trembling",
     "queries.beliefs": "Posterior",
     "queries.exchange": "from_pgmpy to_pgmpy",
     "queries.information": "value_of_information",

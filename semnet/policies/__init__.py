@@ -2,6 +2,7 @@
 
 from semnet.policies.base import Policy, Profile
 from semnet.policies.declared import FunctionPolicy, UniformPolicy, as_profile, level0_policy
+from semnet.policies.linear import LinearPolicy
 from semnet.policies.logit import LogitNetworkPolicy
 from semnet.policies.lookup import LookupPolicy
 from semnet.policies.mixtures import Mixture, Trembling
@@ -10,6 +11,7 @@ from semnet.policies.table import TablePolicy
 
 __all__ = [
     "FunctionPolicy",
+    "LinearPolicy",
     "LogitNetworkPolicy",
     "LookupPolicy",
     "Mixture",

@@ -11,6 +11,7 @@ from semnet.model.domains import Domain
 from semnet.plugins import installed
 from semnet.policies import Mixture, Network, NetworkPolicy, Policy, TablePolicy, Trembling, UniformPolicy
 from semnet.policies.actor import ActorPolicy
+from semnet.policies.linear import LinearPolicy
 from semnet.policies.logit import LogitNetworkPolicy
 from semnet.policies.lookup import LookupPolicy
 
@@ -58,6 +59,7 @@ _BUILT_IN = {
         _logit_network,
     ),
     "actor": PolicyKind(ActorPolicy, ActorPolicy.fields, ActorPolicy.restore),
+    "linear": PolicyKind(LinearPolicy, _attributes("gain", "offset"), LinearPolicy),
     "trembling": PolicyKind(Trembling, _attributes("policy", "epsilon"), Trembling),
     "mixture": PolicyKind(Mixture, _attributes("weights", "policies"), Mixture),
 }
