@@ -1,0 +1,1 @@
+"""Linear-quadratic games by Riccati equations."""
