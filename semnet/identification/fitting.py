@@ -1,0 +1,96 @@
+"""Fit the gains of a batch of windows by damped Gauss-Newton steps on their prediction errors."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from semnet.identification.innovations import Batch, Innovations, Noise
+from semnet.identification.plant import Plant
+
+ITERATIONS = 40
+ROUNDING = 1e-11
+"""Errors below this share of the states are put down to arithmetic."""
+SINGULAR = 1e-13
+SETTLED = 0.02
+"""A fit ends with a step whose squared length, in standard errors, is below this."""
+
+
+class Fit(NamedTuple):
+    """For each window: the gain, its covariance, the factor on the noise, and whether a unique fit was reached."""
+
+    gains: np.ndarray
+    covariances: np.ndarray
+    scales: np.ndarray
+    found: np.ndarray
+
+
+def fit(plant: Plant, batch: Batch, noise: Noise, start: np.ndarray, iterations: int = ITERATIONS) -> Fit:
+    count, entries = len(batch.states), start[0].size
+    freedom = batch.states[0, 1:].size - entries
+    result = Fit(start.copy(), np.zeros((count, entries, entries)), np.ones(count), np.zeros(count, dtype=bool))
+    trial, costs, active = start.copy(), np.full(count, np.inf), np.arange(count)
+    floors, reach = rounding(batch, noise), _reach(plant, batch)
+    for _ in range(iterations):
+        cost, information, score = _normal_equations(plant, batch.only(active), trial[active], noise)
+        # With process noise the root of the score lies near the least cost, not at it, so a small rise is no failure.
+        better = cost < costs[active] * (1 + 4 * entries / freedom) + floors[active]
+        worse, moved = active[~better], active[better]
+        trial[worse] = (trial[worse] + 2 * result.gains[worse]) / 3
+        inverse, regular = inverted(information[better])
+        step = (inverse @ score[better, :, None])[..., 0]
+        gained = (step * score[better]).sum(axis=1)
+        scale = np.maximum((cost[better] - gained) / (freedom - 2), floors[moved])
+        settled = gained <= SETTLED * scale
+        step = step.reshape(-1, *start.shape[1:])
+        length = np.abs(np.linalg.eigvals(plant.attack @ step[..., : len(plant.drift)])).max(axis=1, initial=0)
+        result.gains[moved], costs[moved] = trial[moved], cost[better]
+        trial[moved] += step / np.maximum(length / reach, 1)[:, None, None]
+        result.gains[moved[settled]] = trial[moved[settled]]
+        result.covariances[moved], result.scales[moved] = inverse * scale[:, None, None], scale
+        result.found[moved] = settled & regular
+        active = np.sort(np.concatenate([worse[np.isfinite(costs[worse])], moved[~settled]]))
+        if not len(active):
+            break
+    return result
+
+
+def rounding(batch: Batch, noise: Noise) -> np.ndarray:
+    """For each window, the factor on the noise that rounding alone would explain."""
+    variances = noise.sensor + np.diag(noise.process) * batch.steps.min()
+    peaks = np.maximum(batch.states.max(axis=(1, 2)), -batch.states.min(axis=(1, 2)))
+    return np.maximum((ROUNDING * peaks) ** 2 / variances.mean(), 1e-290)
+
+
+def inverted(information: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pseudo-inverses that do not depend on the units of the entries, and which of them are true inverses."""
+    size = np.sqrt(np.maximum(np.einsum("...ii->...i", information), 1e-140))
+    sizes = size[..., :, None] * size[..., None, :]
+    values, vectors = np.linalg.eigh(information / sizes)
+    kept = values > SINGULAR
+    return (vectors / np.where(kept, values, np.inf)[..., None, :]) @ vectors.mT / sizes, kept.all(axis=-1)
+
+
+def _reach(plant: Plant, batch: Batch) -> float:
+    """How far one step may move the eigenvalues: beyond it, samples could no longer follow the system."""
+    return 1 / float(np.median(batch.steps[batch.which])) if plant.continuous else 2.0
+
+
+def _normal_equations(
+    plant: Plant, batch: Batch, gains: np.ndarray, noise: Noise
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The cost, the information and the score of each window. A gain that overflows costs infinity."""
+    count, entries = len(gains), gains[0].size
+    try:
+        with np.errstate(over="raise", invalid="raise", under="ignore"):
+            errors = Innovations(plant, batch, gains, noise)
+            slopes = errors.slopes().reshape(entries, count, -1).swapaxes(0, 1)
+            white = errors.white.reshape(count, -1, 1)
+            return (white.mT @ white)[:, 0, 0], slopes @ slopes.mT, (slopes @ white)[..., 0]
+    except (FloatingPointError, np.linalg.LinAlgError):
+        if count == 1:
+            return np.full(1, np.inf), np.zeros((1, entries, entries)), np.zeros((1, entries))
+    halves = [_normal_equations(plant, batch.only(h), gains[h], noise) for h in np.array_split(np.arange(count), 2)]
+    cost, information, score = (np.concatenate(parts) for parts in zip(*halves, strict=True))
+    return cost, information, score
