@@ -76,7 +76,7 @@ def _jumps(plant: Plant, record: Window) -> list[int]:
 
 
 def _scan(test: Callable[[int, int], int | None], count: int, least: int) -> list[int]:
-    """Double a stretch until it holds a change, then go on from the first change in it."""
+    """Lengthen a stretch until it holds a change, then go on from the first change in it."""
     cuts, first, length = [], 0, least
     while True:
         stop = min(first + length, count)
@@ -86,7 +86,7 @@ def _scan(test: Callable[[int, int], int | None], count: int, least: int) -> lis
         elif stop == count:
             return cuts
         elif length < PIECE:
-            length = min(2 * length, PIECE)
+            length = min(3 * length // 2, PIECE)
             continue
         first, length = cut or stop, least
         cuts.append(first)

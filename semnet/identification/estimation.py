@@ -19,6 +19,7 @@ HELD = 2_000_000
 """The numbers that are read from a stream before they are fitted."""
 WORK = 1_500_000
 """The size of the largest array of one batch."""
+AMBIGUOUS = "the states do not single out one gain"
 
 
 class GainEstimate(NamedTuple):
@@ -98,7 +99,7 @@ def _estimates(plant: Plant, windows: Sequence[Window], noise: Noise, start: np.
             batch = Batch.of(windows[part[0]].times, np.stack([windows[i].states for i in part]))
             fits = fit(plant, batch, noise, np.tile(start, (len(part), 1, 1)))
             for index, gain, covariance, scale, found in zip(part, *fits, strict=True):
-                problem = None if found else "the states do not single out one gain"
+                problem = None if found and _is_informative(plant, gain, covariance) else AMBIGUOUS
                 if _is_noise(windows[index].states, noise.sensor * scale):
                     problem = "the state is lost in sensor noise"
                 estimates[index] = (
@@ -115,6 +116,12 @@ def _averaged(window: Window, rate: float, fewest: int) -> Window:
         return window
     kept = len(times) // run * run
     return Window(times[:kept:run], np.full(run, 1 / run) @ states[:kept].reshape(-1, run, states.shape[1]))
+
+
+def _is_informative(plant: Plant, gain: np.ndarray, covariance: np.ndarray) -> bool:
+    """Whether the doubt about what the attacker does to the dynamics is smaller than those dynamics."""
+    doubt = np.diag(covariance).reshape(gain.shape).sum(axis=1) @ (plant.attack**2).sum(axis=0)
+    return bool(doubt <= (plant.closed_loop(gain) ** 2).sum() + (plant.drift**2).sum())
 
 
 def _is_noise(states: np.ndarray, variances: np.ndarray) -> bool:

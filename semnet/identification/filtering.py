@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import lapack
 
 from semnet.errors import ModelError
-from semnet.identification.estimation import GainEstimate, fewest_samples
+from semnet.identification.estimation import AMBIGUOUS, GainEstimate, fewest_samples
 from semnet.identification.fitting import inverted
 from semnet.identification.plant import Plant, Window
 
@@ -72,7 +72,7 @@ class FilteredLeastSquares:
         own, mixed, left = self._factor[:size, :size], self._factor[:size, size:], self._factor[size:, size:]
         inverse, regular = inverted(own.T @ own)
         if not regular:
-            return GainEstimate.undetermined(plant, "the states do not single out one gain")
+            return GainEstimate.undetermined(plant, AMBIGUOUS)
         loop = np.linalg.solve(own, mixed).T + np.eye(size) * (-self.pole if plant.continuous else np.exp(-self.pole))
         undo = np.linalg.pinv(plant.attack)
         errors = undo @ left[:, :n].T

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from semnet.errors import ModelError
+from semnet.identification.arrays import finite_array
 
 MOST_SENSITIVITIES = 20_000_000
 """The limit on attack inputs x states cubed, which is the size of the derivative of one transition."""
@@ -51,10 +52,10 @@ class Plant:
         constant: ArrayLike | None = None,
         noise: ArrayLike | None = None,
     ) -> None:
-        n = len(np.atleast_1d(numbers(drift, "The drift")))
+        n = len(np.atleast_1d(finite_array("The drift", drift))) or 1
         fields: dict[str, Any] = {
             "drift": shaped(drift, (n, n), "The drift"),
-            "attack": shaped(attack, (n, max(numbers(attack, "The attack matrix").size // n, 1)), "The attack matrix"),
+            "attack": shaped(attack, (n, max(finite_array("The attack matrix", attack).size // n, 1)), "The attack matrix"),
             "continuous": continuous,
             "constant": None if constant is None else shaped(constant, (n,), "The constant"),
             "noise": None if noise is None or not np.any(noise) else shaped(noise, (n, n), "The process noise"),
@@ -110,20 +111,9 @@ class Plant:
         return Window(times, states)
 
 
-def numbers(value: ArrayLike, what: str) -> np.ndarray:
-    """An array of finite floats, or an error that starts with `what`."""
-    try:
-        array = np.array(value, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise ModelError(f"{what} must be an array of numbers, not {value!r:.80}.") from error
-    if not (array.size and np.isfinite(array).all()):
-        raise ModelError(f"{what} must have entries, and all of them must be finite.")
-    return array
-
-
 def shaped(value: ArrayLike, shape: tuple[int, ...], what: str) -> np.ndarray:
     """An array of this shape, in which axes of length one may have been left out."""
-    array = numbers(value, what)
+    array = finite_array(what, value)
     if array.squeeze().shape != tuple(length for length in shape if length != 1):
         raise ModelError(f"{what} must have the shape {shape}, not {array.shape}.")
-    return array.reshape(shape)
+    return array.reshape(shape).copy()
