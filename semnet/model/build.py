@@ -3,39 +3,52 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import numbers
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from semnet.errors import Location, ModelError, Problem, listing, mistake, suggest
 from semnet.model import checks, graphs, probing
 from semnet.model.declaration import Constant, Declaration, Derived, Draft, Function, checked_names
+from semnet.model.forms import Form, Structured, form_of
 from semnet.model.game import Game
 from semnet.model.nodes import PREVIOUS, RESERVED, UNKNOWN_SPACE, Body, Node, Parameter, source_of, unresolved
 from semnet.model.snapshot import Snapshot
 from semnet.model.spaces import Real, Space
 
 MAX_HORIZON = 10**9
+ENDLESS_STAGES, MOST_ENDLESS_STAGES, NEGLIGIBLE = 1000, 100_000, 1e-6
+"""Simulation of an infinite horizon stops where the discount is negligible, or without one after `ENDLESS_STAGES`."""
 
 
 def build(
-    name: str, declared: Declaration, horizon: int, discount: float, order: Sequence[str] | None, where: Location
+    name: str,
+    declared: Declaration,
+    horizon: float,
+    discount: float,
+    order: Sequence[str] | None,
+    where: Location,
+    stages: int | None = None,
 ) -> Game:
     """The checked game, or a ModelError that lists all that is wrong."""
     builder = _Builder(declared)
     nodes: dict[str, Node] = {}
     game = Game(str(name), 1, 1.0, None, where, nodes, builder.parameters(), {})
     with builder.collecting():
-        game = replace(game, horizon=_horizon(horizon, where))
-    with builder.collecting():
         game = replace(game, discount=_discount(discount, where))
+    with builder.collecting():
+        game = _timed(game, horizon, stages)
     with builder.collecting():
         game = replace(game, order=None if order is None else checked_names(order, "order=", where))
     builder.add_nodes(nodes, game)
     game = replace(game, declared_level0=builder.level0(nodes), classes=builder.snapshot.classes)
+    game = builder.with_level0_data(game)
     problems = builder.problems
     problems += checks.structure(game)
+    game, mistakes = probing.with_matrices(game)
+    problems += mistakes
     problems += probing.values(game, runnable=not problems)
     problems = problems or list(probing.irreproducible(game))
     if problems:
@@ -84,6 +97,9 @@ class _Builder:
             return replace(body, function=self.snapshot.function(body.function))
         return Body(unresolved, (), function.where)
 
+    def _form(self, form: Form) -> Form:
+        return form.mapped(lambda entry: self._body(Function(entry, None, form.where)) if callable(entry) else entry)
+
     def parameters(self) -> dict[str, Parameter]:
         found = {}
         for name, entry in self.entries.items():
@@ -127,6 +143,10 @@ class _Builder:
     def _node(self, draft: Draft) -> Node:
         node, where = draft.node, draft.where
         fields: dict[str, Any] = {field: self._body(function) for field, function in draft.functions.items()}
+        if form := form_of(node):
+            form = self._form(form)
+            varying = [n for n in form.follows if n != "horizon" and not isinstance(self.entries.get(n), Parameter)]
+            fields["body"] = Structured(unresolved, tuple(dict.fromkeys([*form.names, *varying])), where, form=form)
         start = draft.functions["initial"].function if "initial" in fields else None
         fields["starts_as_none"] = isinstance(start, Constant) and start.value is None
         if not isinstance(node.space, Space):
@@ -161,6 +181,64 @@ class _Builder:
                 taken[policy] = function.where
                 found[targets[target].name] = self._body(function)
         return found
+
+
+    def with_level0_data(self, game: Game) -> Game:
+        """The game with the level 0s that are declared as gains or as responses."""
+        gains: dict[str, Form] = {}
+        responses: dict[str, Mapping[str, Any]] = {}
+        taken = {name for name, node in game.declared_nodes.items() if node.policy and game.level0_owner(name)}
+
+        def claim(decisions: Sequence[str], where: Location) -> Sequence[str]:
+            if twice := taken.intersection(decisions):
+                raise ModelError(Problem(where, f"{listing(sorted(twice))} has a level 0 already.", (), "Keep one."))
+            taken.update(decisions)
+            return decisions
+
+        for target, form in self.declared.level0_gains:
+            with self.collecting():
+                gains |= dict.fromkeys(claim(_decisions(game, target, form.where), form.where), self._form(form))
+        for target, against, where in self.declared.level0_responses:
+            with self.collecting():
+                player = game.declared_nodes[_decisions(game, target, where)[0]].player
+                own = claim([n for n, node in game.declared_nodes.items() if node.policy and node.player == player], where)
+                stated: dict[str, Any] = {}
+                responses |= dict.fromkeys(own, stated)
+                if not isinstance(against, Mapping | None):
+                    raise mistake("against= is no dictionary.", '{"attacker": 0}', repr(against), "Give one.", where)
+                for key, action in (against or {}).items():
+                    for other in _decisions(game, key, where):
+                        _check_stated(game.declared_nodes[other], action, other in own, where)
+                        stated[other] = self.snapshot.value(action)
+        return replace(game, level0_gains=gains, level0_responses=responses)
+
+
+def _decisions(game: Game, name: Any, where: Location) -> list[str]:
+    """The decision of this name, or else those of the player."""
+    decisions = [node for node in game.declared_nodes.values() if node.kind == "decision"]
+    if found := [n.name for n in decisions if n.name == name] or [n.name for n in decisions if n.player == name]:
+        return found
+    known = list(dict.fromkeys(str(word) for node in decisions for word in (node.name, node.player)))
+    what, hint = f"a level 0 names {name!r}, which is no decision or player.", suggest(name, known, "Declare it.")
+    raise mistake(what, f"one of {listing(known)}", repr(name), hint, where)
+
+
+def _check_stated(node: Node, action: Any, own: bool, where: Location) -> None:
+    if own:
+        raise mistake("a player cannot respond to itself.", "other players' decisions", node.name, "Drop it.", where)
+    if node.space is not UNKNOWN_SPACE and checks.stated_action(node.space, action) not in node.space:
+        what = f"against= gives {node.name!r} no action of its own."
+        raise mistake(what, f"a value in {node.space!r}", repr(action), "Leave it out to mean its level 0.", where)
+
+
+def _timed(game: Game, horizon: Any, stages: Any) -> Game:
+    if not (isinstance(horizon, float) and horizon == math.inf):
+        if stages is not None:
+            raise mistake("stages= is for an infinite horizon.", "math.inf", repr(horizon), "Drop it.", game.where)
+        return replace(game, horizon=_horizon(horizon, game.where))
+    if stages is None and game.discount < 1:
+        stages = min(MOST_ENDLESS_STAGES, math.ceil(math.log(NEGLIGIBLE, game.discount or NEGLIGIBLE)))
+    return replace(game, horizon=_horizon(ENDLESS_STAGES if stages is None else stages, game.where), endless=True)
 
 
 def _horizon(horizon: Any, where: Location) -> int:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import difflib
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from semnet.errors import Location, Problem, listing, suggest
 from semnet.model import domains, graphs
+from semnet.model.forms import forms, is_real
 from semnet.model.nodes import PREVIOUS, Body, Node, source_of
-from semnet.model.spaces import LARGEST_INTEGER, Space
+from semnet.model.spaces import LARGEST_INTEGER, Real, Space, Vector
 
 if TYPE_CHECKING:
     from semnet.model.game import Game
@@ -37,6 +38,11 @@ def structure(game: Game) -> Iterator[Problem]:
     yield from _parameters(game)
     yield from _cycles(game)
     yield from _players(game)
+    yield from _responses(game)
+    if game.endless and not any(form.kind == "linear" for form in forms(game).values()):
+        facts = ("expected: a whole number of stages", "given: inf")
+        hint = "Only a net with linear dynamics may go on for ever."
+        yield Problem(game.where, "the horizon is not a number of stages.", facts, hint)
     yield from domains.inconsistencies(game)
 
 
@@ -101,10 +107,28 @@ def _decision(game: Game, node: Node) -> Iterator[Problem]:
     if len(set(node.observes)) < len(node.observes):
         facts = (f"given: {listing(node.observes)}", "expected: each name once")
         yield Problem(node.where, f"{node.name!r} observes a name twice.", facts, "Drop the repeat.")
-    if not is_bounded(node.space) and not game.level0_owner(node.name):
+    as_data = node.name in game.level0_gains or node.name in game.level0_responses
+    if not is_bounded(node.space) and not (game.level0_owner(node.name) or as_data):
         what = f"{node.name!r} has unbounded actions, so level 0 cannot be uniform."
         facts = ("expected: bounded actions, or a level-0 policy", f"given: {node.space!r}")
         yield Problem(node.where, what, facts, f'Declare one with @net.level0("{node.name}").')
+
+
+def stated_action(space: Space, action: Any) -> Any:
+    """The action that `against=` means, where a number stands for a vector filled with it."""
+    return [action] * len(space.slots) if isinstance(space, Vector) and is_real(space) and action in Real() else action
+
+
+def _responses(game: Game) -> Iterator[Problem]:
+    players = {name: node.player for name, node in game.declared_nodes.items() if node.kind == "decision"}
+    responses = {name: stated for name, stated in game.level0_responses.items() if name in players}
+    edges = {
+        name: [other for other in responses if players[other] != players[name] and other not in stated]
+        for name, stated in responses.items()
+    }
+    for cycle in graphs.cycles(edges):
+        what = f"these level 0s respond to each other: {' -> '.join([*cycle, cycle[0]])}."
+        yield Problem(game.where, what, ("expected: one to start from",), "State an action for one in against=.")
 
 
 def _parameters(game: Game) -> Iterator[Problem]:

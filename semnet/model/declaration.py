@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from semnet.errors import Location, listing, mistake
+from semnet.model.forms import Form
 from semnet.model.nodes import Body, Node, Parameter
 from semnet.model.spaces import Space
 
@@ -138,3 +139,5 @@ class Declaration:
 
     entries: list[Draft | Derived | Parameter] = field(default_factory=list)
     level0: list[tuple[str, Function]] = field(default_factory=list)
+    level0_gains: list[tuple[str, Form]] = field(default_factory=list)
+    level0_responses: list[tuple[str, Any, Location]] = field(default_factory=list)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from semnet.errors import Location, ModelError, Problem, listing, suggest, unknown
 from semnet.model import domains, graphs, probing
+from semnet.model.forms import Form
 from semnet.model.nodes import UNKNOWN_SPACE, Body, Node, Parameter, source_of
 from semnet.model.snapshot import Snapshot
 from semnet.model.spaces import BOOLEAN, Integer, Real, Space, or_none
@@ -36,6 +37,11 @@ class Game:
     declared_level0: Mapping[str, Body]
     classes: Mapping[type, type] = field(default_factory=dict)
     """The snapshot's copy of each of the user's classes."""
+    endless: bool = False
+    """Whether the horizon is infinite. `horizon` is then the number of stages that simulation plays."""
+    level0_gains: Mapping[str, Form] = field(default_factory=dict)
+    level0_responses: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """For a decision whose level 0 is a response, the actions of others that it assumes. The rest play level 0."""
     memo: dict[Any, Any] = field(default_factory=dict, init=False)
     """Where engines keep what they derive from this game, for as long as it lives."""
 
@@ -140,9 +146,7 @@ class Game:
 
     def level0(self) -> Profile:
         """The profile in which everyone plays level 0."""
-        if "level0" not in self.memo:
-            self.memo["level0"] = {name: level0_policy(self, name) for name in self.domains}
-        return dict(self.memo["level0"])
+        return {name: level0_policy(self, name) for name in self.domains}
 
     def snapshot(self) -> Snapshot:
         """A new snapshot, whose copies have the labels and classes that this game's functions know."""
@@ -164,6 +168,8 @@ class Game:
                 facts = (f"expected: {needed}, like {self.parameters[name]!r}", f"given: {value!r}")
                 problems.append(Problem(where, f"the parameter {name!r} needs {needed}.", facts, "Give one."))
         game = replace(self, declared_parameters=declared, classes=snapshot.classes)
+        if not problems:
+            game, problems = probing.with_matrices(game)
         if problems := problems or probing.values(game, runnable=True):
             raise ModelError(*problems)
         return game
@@ -190,7 +196,8 @@ class Game:
         return self
 
     def __repr__(self) -> str:
-        return f"<Game {self.name!r}: {len(self.declared_nodes)} nodes, players {self.players}, horizon {self.horizon}>"
+        horizon = math.inf if self.endless else self.horizon
+        return f"<Game {self.name!r}: {len(self.declared_nodes)} nodes, players {self.players}, horizon {horizon}>"
 
 
 def _like(old: Any, new: Any) -> Any:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar, cast
 
 from semnet.errors import Location, mistake, suggest
 from semnet.model.build import build
 from semnet.model.declaration import NO_INITIAL, Declaration, Derived, Draft, Function, as_now
 from semnet.model.declaration import names as names
+from semnet.model.forms import Form, Structured, checked_terms
 from semnet.model.game import Game
-from semnet.model.nodes import Kind, Node, Parameter
+from semnet.model.nodes import Kind, Node, Parameter, unresolved
 from semnet.model.spaces import BOOLEAN, Real, Space
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -97,6 +101,54 @@ class Net:
         return self._decorator("reward", Real(), name, parents, initial, player=player)
 
     @declares
+    def linear(
+        self,
+        name: str,
+        space: Space,
+        terms: Mapping[Any, Any],
+        *,
+        noise: Any = None,
+        step: float | None = None,
+        initial: Any = NO_INITIAL,
+    ) -> None:
+        """Declare a node that is a sum of matrices times parents, as in `{"prev_x": A, "u": B, (): c}`.
+
+        `noise` is the covariance of added normal noise. With `step`, the sum is the derivative of the node in
+        continuous time, a stage lasts that long, and `noise` is per unit of time. Any matrix may be a function of
+        parameters and finite nodes.
+
+        >>> import semnet as sn
+        >>> net = Net()
+        >>> net.linear("x", sn.Real(), {"prev_x": 0.5, (): 1}, initial=0.0)
+        >>> net.quadratic("owner", {("x", "x"): 1})
+        >>> sn.evaluate(net.iterate(2))["owner"].value
+        3.25
+        """
+        where = Location.of_caller()
+        if step is not None and (isinstance(step, bool) or step not in Real(0) or not 0 < step < math.inf):
+            hint = "Leave it out for discrete time."
+            raise mistake(f"the step of {name!r} is no length of time.", "a positive number", repr(step), hint)
+        form = Form("linear", repr(name), where, checked_terms(terms, 1, where), noise, step and float(step))
+        self._structured(Node(name, "deterministic" if noise is None else "chance", space, where), form, initial)
+
+    @declares
+    def quadratic(
+        self, player: str, terms: Mapping[Any, Any], *, scale: Any = 1.0, final: bool = False, name: str | None = None
+    ) -> None:
+        """Declare a reward that is `scale` times a sum: a'Cb for `("a", "b"): C`, c'a for `"a": c`, k for `(): k`.
+
+        In continuous time it is earned per unit of time. A `final` reward is paid once, after the last move.
+        """
+        where = Location.of_caller()
+        name = f"{player}_{'final' if final else 'reward'}" if name is None else name
+        form = Form("quadratic", repr(name), where, checked_terms(terms, 2, where), scale=scale, final=bool(final))
+        self._structured(Node(name, "reward", Real(), where, player=player), form, NO_INITIAL)
+
+    def _structured(self, node: Node, form: Form, initial: Any) -> None:
+        body = Structured(unresolved, (), node.where, form=form.mapped(_as_declared))
+        self._declared.entries.append(Draft.of(replace(node, body=body), initial))
+
+    @declares
     def stop(self, function: Any = None, *, name: str | None = None, parents: Sequence[str] | None = None) -> Any:
         """Declare a condition that ends the episode. The stage in which it holds still pays its rewards."""
         declare: Any = self._decorator("stop", BOOLEAN, name, parents, NO_INITIAL)
@@ -137,17 +189,41 @@ class Net:
 
         return declare
 
+    @declares
+    def level0_gain(self, decision: str, gain: Any, offset: Any = 0) -> None:
+        """Declare the linear level 0 `gain @ observations + offset`. Each may be a function of parameters."""
+        where = Location.of_caller()
+        form = Form("linear", f"the level 0 of {decision!r}", where, {("observations",): gain, (): offset})
+        self._declared.level0_gains.append((decision, form.mapped(_as_declared)))
+
+    @declares
+    def level0_response(self, player: str, *, against: Mapping[str, Any] | None = None) -> None:
+        """Declare a player's level 0 as its best response to others who play level 0, or the actions in `against`.
+
+        `against` maps decisions or players to fixed actions. An installed method works it out when it is first needed.
+        """
+        stated = dict(against) if isinstance(against, Mapping) else against
+        self._declared.level0_responses.append((player, stated, Location.of_caller()))
+
     def derive(self, node: Derived) -> None:
         """Declare a node whose space depends on other nodes, as the memory helpers do."""
         self._declared.entries.append(node)
 
     @declares
-    def iterate(self, horizon: int = 1, *, discount: float = 1.0, order: Sequence[str] | None = None) -> Game:
+    def iterate(
+        self,
+        horizon: float = 1,
+        *,
+        discount: float = 1.0,
+        order: Sequence[str] | None = None,
+        stages: int | None = None,
+    ) -> Game:
         """Check the net, and return the game of `horizon` stages. Later changes to the net do not reach it.
 
         `order` is the order in which players respond in a level-k ladder; by default they respond at once.
+        A net with linear dynamics may have the horizon `math.inf`, of which simulation plays the first `stages`.
         """
-        return build(self.name, self._declared, horizon, discount, order, Location.of_caller())
+        return build(self.name, self._declared, horizon, discount, order, Location.of_caller(), stages)
 
     def _decorator(
         self, kind: Kind, space: Space, name: str | None, parents: Sequence[str] | None, initial: Any, **fields: Any
@@ -162,6 +238,11 @@ class Net:
             return function
 
         return declare
+
+
+def _as_declared(entry: Any) -> Any:
+    """A coefficient as it stands, since a loop that declares nodes may go on to change the array."""
+    return entry if callable(entry) else copy.deepcopy(entry)
 
 
 def _refuse_bare(argument: Any, decorator: str, example: str) -> None:

@@ -11,9 +11,10 @@ import warnings
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from semnet.errors import Problem
+from semnet.errors import ModelError, Problem
 from semnet.model import domains, graphs, randomness, streams
 from semnet.model.distributions import BadDistribution, Distribution, realise
+from semnet.model.forms import Structured, forms
 from semnet.model.nodes import PREVIOUS, UNKNOWN_SPACE, Body, Unresolved, source_of
 from semnet.model.rehearsal import FEW_VALUES, possible_values, rehearse
 from semnet.model.spaces import OutsideSpace, Product, Space
@@ -39,6 +40,26 @@ def values(game: Game, *, runnable: bool) -> list[Problem]:
         return found + _distributions(game, constants, runnable and not found)
 
 
+def with_matrices(game: Game) -> tuple[Game, list[Problem]]:
+    """The game with its linear and quadratic bodies worked out for its parameters, and the mistakes in them."""
+    if not (forms(game) or game.level0_gains):
+        return game, []
+    from semnet.linear.bodies import with_bodies
+    from semnet.policies.linear import declared_law
+
+    constants: dict[str, Any] = {"horizon": game.horizon}
+    list(_parameters(game, constants))  # `values` reports these.
+    game, problems = with_bodies(game, constants)
+    for decision in game.level0_gains:
+        try:
+            declared_law(game, decision, constants)
+        except Unresolved:
+            continue
+        except ModelError as error:
+            problems += [problem for problem in error.problems if isinstance(problem, Problem)]
+    return game, problems
+
+
 def describe(values: Mapping[str, Any]) -> str:
     """Names with their values, for a message."""
     return ", ".join(f"{name}={value!r}" for name, value in values.items()) or "none"
@@ -57,7 +78,7 @@ def _functions(game: Game) -> Iterator[tuple[str, Body]]:
     """Every function of the game, with the words that name it in a message."""
     roles = {"body": "", "initial": "the initial value of ", "legal": "the legal= function of "}
     for name, node in game.declared_nodes.items():
-        yield from ((f"{roles[field]}{name!r}", body) for field, body in node.bodies())
+        yield from ((f"{roles[field]}{name!r}", body) for field, body in node.bodies() if not isinstance(body, Structured))
     for name, body in game.declared_level0.items():
         yield f"the level-0 policy of {name!r}", body
     for name, parameter in game.declared_parameters.items():
@@ -112,6 +133,7 @@ def _initial_values(game: Game, constants: Mapping[str, Any]) -> Iterator[Proble
 
 def _distributions(game: Game, constants: Mapping[str, Any], runnable: bool) -> list[Problem]:
     bodies = {name: node.body for name, node in game.declared_nodes.items() if node.kind == "chance" and node.body}
+    bodies = {name: body for name, body in bodies.items() if not isinstance(body, Structured)}
     bodies |= game.declared_level0
     tries = _share(len(bodies), FEW_VALUES)
     suspects = {name: found for name, body in bodies.items() if (found := _search(game, name, body, constants, tries))}

@@ -15,6 +15,7 @@ from semnet.model.domains import Domain, Legal
 from semnet.model.nodes import Body
 from semnet.model.spaces import Integer, OrNone, Product, Real, Space
 from semnet.policies.base import Policy, Profile
+from semnet.policies.linear import LinearPolicy, declared_law
 
 if TYPE_CHECKING:
     from semnet.model.game import Game
@@ -113,9 +114,18 @@ class UniformPolicy(Policy):
 
 def level0_policy(game: Game, decision: str) -> Policy:
     """The declared level 0 of a decision, or else the uniform policy."""
+    known, domain = game.memo.setdefault("level0", {}), game.domains[decision]
+    if decision in known:
+        return known[decision]
     if owner := game.level0_owner(decision):
-        return FunctionPolicy(game.domains[owner], game.declared_level0[owner]).on(game.domains[decision])
-    return UniformPolicy(game.domains[decision])
+        return known.setdefault(decision, FunctionPolicy(game.domains[owner], game.declared_level0[owner]).on(domain))
+    if decision in game.level0_gains:
+        return known.setdefault(decision, LinearPolicy(domain, *declared_law(game, decision, game.constant_values)))
+    if decision in game.level0_responses:
+        from semnet.policies.responses import level0_response
+
+        known |= level0_response(game, decision)
+    return known.setdefault(decision, UniformPolicy(domain))
 
 
 def as_profile(game: Game, given: Mapping[str, Any] | None) -> Profile:
@@ -125,12 +135,12 @@ def as_profile(game: Game, given: Mapping[str, Any] | None) -> Profile:
     """
     if not isinstance(given, Mapping | None):
         raise ModelError(f"A profile maps decisions to policies, as game.level0() does; {given!r} does not.")
-    profile = game.level0()
+    profile: Profile = {}
     for key, entry in sorted((given or {}).items(), key=lambda item: item[0] in game.domains):
         decisions = _decisions_named(game, key)
         policy = entry if isinstance(entry, Policy) else _from_function(game, decisions[0], entry)
         profile |= {decision: policy.on(game.domains[decision]) for decision in decisions}
-    return profile
+    return {name: profile.get(name) or level0_policy(game, name) for name in game.domains}
 
 
 def _decisions_named(game: Game, key: str) -> list[str]:

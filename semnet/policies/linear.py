@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from semnet.errors import ModelError
+from semnet.errors import ModelError, mistake
 from semnet.model.domains import Domain, Legal
-from semnet.model.forms import is_real, stacked
+from semnet.model.forms import Columns, is_real, stacked
+from semnet.model.nodes import Unresolved
 from semnet.model.spaces import Real
 from semnet.policies.base import Policy
+
+if TYPE_CHECKING:
+    from semnet.model.game import Game
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,3 +82,19 @@ class LinearPolicy(Policy):
             gain, offset = gain[stage], offset[stage]
         action = gain @ stacked([observation[at] for at, name in enumerate(names) if name != "stage"]) + offset
         return action[0] if isinstance(self.domain.actions, Real) else action
+
+
+def declared_law(game: Game, decision: str, constants: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+    """The gain and offset of a level 0 that was declared as such."""
+    form, node = game.level0_gains[decision], game.declared_nodes[decision]
+    seen = [name for name in node.observes if name != "stage" and name not in game.constants]
+    if node.kind != "decision" or not all(map(game.has_space, [decision, *seen])):
+        raise Unresolved
+    for name in (name for name in (decision, *seen) if not is_real(game.space(name))):
+        what, hint = f"{form.subject} needs real numbers in {name!r}.", "Declare it as a function."
+        raise mistake(what, "sn.Real() or sn.Vector(n)", repr(game.space(name)), hint, form.where)
+    for name in (name for name in form.follows if name not in game.constants):
+        raise mistake(f"the gain of {form.subject} reads {name!r}.", "parameters", name, "Drop it.", form.where)
+    width = Columns.of(game, seen).width
+    law = form.linear(len(node.space.slots), Columns({"observations": slice(0, width - 1)}, width), constants)
+    return law[:, :-1], law[:, -1]

@@ -6,6 +6,7 @@ import reprlib
 from typing import Any, NamedTuple
 
 from semnet.errors import listing
+from semnet.model.forms import Form, Structured
 from semnet.model.game import Game
 from semnet.model.nodes import Body
 from semnet.storage.digests import Opaque, digest
@@ -49,10 +50,15 @@ def fingerprint(game: Game) -> Fingerprint:
 
 def _rules(game: Game) -> dict[str, Any]:
     rules: dict[str, Any] = {"the horizon": game.horizon, "the discount": game.discount}
+    if game.endless or game.level0_gains or game.level0_responses:
+        rules["the horizon"] = (game.horizon, game.endless)
+        rules["level 0"] = ({name: _essence(form) for name, form in game.level0_gains.items()}, game.level0_responses)
     for name, node in game.declared_nodes.items():
         rules[repr(name)] = {field: _essence(value) for field, value in vars(node).items() if field != "where"}
     return rules | {f"level 0 of {name!r}": _essence(body) for name, body in game.declared_level0.items()}
 
 
 def _essence(value: Any) -> Any:
+    if isinstance(form := value.form if isinstance(value, Structured) else value, Form):
+        return {field: part for field, part in vars(form.mapped(_essence)).items() if field != "where"}
     return (value.function, value.parents, value.keywords) if isinstance(value, Body) else value
