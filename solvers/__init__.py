@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from semnet.solvers.exact import Exact as Exact
     from semnet.solvers.level_k import LevelK as LevelK
     from semnet.solvers.paper_sarsa import PaperSarsa as PaperSarsa
+    from semnet.solvers.riccati import Riccati as Riccati
     from semnet.solvers.sarsa import Sarsa as Sarsa
 
 # Names load on first use, so that one solver does not pay for the imports of the others.
@@ -28,6 +29,7 @@ _HOMES = {
     "PaperSarsa": "paper_sarsa",
     "QRE": "equilibrium.qre",
     "regret": "equilibrium.regrets",
+    "Riccati": "riccati",
     "Sarsa": "sarsa",
 }
 

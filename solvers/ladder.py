@@ -66,6 +66,15 @@ class Ladder(Concept):
         """The shares of the levels 0 to `highest` in an opponent who has no higher one. It must not read `level`."""
 
     def solve(self, run: Run) -> Solution:
+        try:
+            return self._solve(run)
+        except SolverError as error:
+            from semnet.solvers.riccati.limits import name_gamma
+
+            name_gamma(error, run.game, self)
+            raise
+
+    def _solve(self, run: Run) -> Solution:
         game, height, shares = run.game, self.height, self.population()
         players = [player for player in game.players if game.decisions_of(player)]
         order = tuple((game.order if self.order is None else self.order) or ())

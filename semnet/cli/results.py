@@ -52,6 +52,7 @@ def records(solution: Solution) -> dict[str, Any]:
         "method": rung.method,
         "policies": solution.policies,
         "table": solution.table,
+        **({"gains": solution.gains} if solution.gains else {}),
     }
 
 

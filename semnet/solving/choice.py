@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from semnet.errors import SolverError, listing, suggest
+from semnet.model.forms import forms
 from semnet.model.game import Game
 from semnet.plugins import installed
 from semnet.solving.method import Method
@@ -42,20 +43,25 @@ def method_named(name: str) -> Method:
 def _cheapest(game: Game, player: str) -> Choice:
     offers: list[tuple[float, Choice]] = []
     refusals: list[str] = []
+    special: list[str] = []  # Of no interest where nothing is declared as linear or quadratic.
+    methods: dict[str, Method] = {}
     for name in installed("methods"):
         try:
-            method = method_named(name)
+            methods[name] = method_named(name)
         except SolverError as error:
             refusals.append(str(error))
-            continue
+    for name, method in sorted(methods.items(), key=lambda item: not item[1].closed_form):
         if method.automatic:
             assessment = method.assess(game, player)
             if assessment.cost is None:
-                refusals.append(f"The method {name!r} does not apply: {assessment.reason}")
+                refusal = f"The method {name!r} does not apply: {assessment.reason}"
+                (special if method.closed_form and not forms(game) else refusals).append(refusal)
+            elif method.closed_form:
+                return Choice(method, assessment.reason)
             else:
                 offers.append((assessment.cost, Choice(method, assessment.reason)))
     if not offers:
-        raise SolverError("\n  ".join([f"No installed method can respond for {player!r}.", *refusals]))
+        raise SolverError("\n  ".join([f"No installed method can respond for {player!r}.", *refusals, *special]))
     method, reason = min(offers, key=lambda offer: offer[0])[1]
     rivals = [choice.method.name for _, choice in offers if choice.method is not method]
     notes = [f"Expected to be quicker than {listing(rivals)}."] * bool(rivals) + refusals

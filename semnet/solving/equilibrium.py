@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,7 +11,8 @@ from typing import Any, Literal
 
 import semnet as sn
 from semnet.errors import ModelError
-from semnet.policies import Policy, Profile
+from semnet.policies import LinearPolicy, Policy, Profile
+from semnet.solving.gains import gain_record, gain_tables
 from semnet.solving.rung import Rung
 from semnet.solving.solution import Solution
 from semnet.solving.tables import Table, with_error
@@ -33,6 +35,12 @@ class Regret(float):
         regret = super().__new__(cls, value)
         regret.upper_bound = float(value if upper_bound is None else max(value, upper_bound))
         return regret
+
+    @classmethod
+    def between(cls, earned: float, found: float, quality: str, bound: float | None) -> Regret:
+        """The regret of earning so much, where a response of some quality earns `found` and none more than `bound`."""
+        gain = max(0.0, found - earned)
+        return cls(gain) if quality == "optimal" else cls(gain, math.inf if bound is None else bound - earned)
 
     @property
     def value(self) -> float:
@@ -120,10 +128,18 @@ class Equilibrium(Solution):
             for decision, policy in self.profile().items()
         }
 
+    @property
+    def gains(self) -> dict[str, dict[str, Any]]:
+        """The `gain` and `offset` of each player whose policies are linear, as plain lists."""
+        return {rung.player: record for rung in self.rungs.values() if (record := gain_record(rung))}
+
     def _report(self) -> tuple[str, list[Table], list[str]]:
         rows = [[r["player"], with_error(r["value"], r["stderr"]), _gain(self.regret[r["player"]])] for r in self.table]
         tables, notes = [Table("players", [["", "value", "regret"], *rows])], []
+        tables += gain_tables(self.rungs, levels=False)
         for decision, policy in self.profile().items():
+            if isinstance(policy, LinearPolicy):
+                continue
             if table := _policy_table(policy):
                 tables.append(table)
             else:

@@ -67,6 +67,8 @@ class Method(ABC):
     name: ClassVar[str]
     automatic: ClassVar[bool] = True
     """Whether the method may be chosen when the user names none."""
+    closed_form: ClassVar[bool] = False
+    """Whether no other method can be quicker where this one applies, so that the others need not be asked."""
 
     @abstractmethod
     def assess(self, game: Game, player: str) -> Assessment:

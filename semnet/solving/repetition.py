@@ -10,7 +10,7 @@ import numpy as np
 from semnet.errors import ModelError, RunError
 from semnet.model.checks import is_bounded
 from semnet.model.game import Game
-from semnet.policies import Policy, TablePolicy, Trembling
+from semnet.policies import LinearPolicy, Policy, TablePolicy, Trembling
 from semnet.policies.lookup import LookupPolicy
 from semnet.solving.rung import Rung, Rungs
 
@@ -23,6 +23,7 @@ Observation = dict[str, Any]
 CONTENTS: dict[type[Policy], Callable[[Any], list[np.ndarray]]] = {
     TablePolicy: lambda policy: [policy.table],
     LookupPolicy: lambda policy: [policy.keys, policy.table],
+    LinearPolicy: lambda policy: [part for array in (policy.gain, policy.offset) for part in _split(array)],
 }
 """Kinds of policy that are compared in full, by arrays of about unit size. Others are compared on sampled play."""
 
@@ -101,6 +102,12 @@ class _Levels:
         _, rows = np.unique(np.hstack([codes[name] for name in names]), axis=0, return_index=True)
         rows = np.random.default_rng(0).permutation(np.sort(rows))[:_MOST_OBSERVATIONS]
         return [{name: self._game.space(name).decode(codes[name][row].tolist()) for name in names} for row in rows]
+
+
+def _split(array: np.ndarray) -> list[np.ndarray]:
+    """An array's direction and the logarithm of its size, since a gain may be in any units."""
+    size = abs(array).max() + 1e-9
+    return [array / size, np.log([size])]
 
 
 def _close(first: np.ndarray, second: np.ndarray) -> bool:

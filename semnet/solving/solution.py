@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from semnet.errors import ModelError, listing, unknown
 from semnet.model.game import Game
 from semnet.policies import Policy, Profile, Trembling
+from semnet.solving.gains import gain_record, gain_tables
 from semnet.solving.repetition import Repetition, repetition
 from semnet.solving.rung import Rung, Rungs, Shares, only, playing
 from semnet.solving.tables import Table, as_html, as_text, with_error
@@ -128,6 +129,7 @@ class Solution:
             origin = {"quality": rung.quality, "method": rung.method, "reason": rung.reason}
             bound = {"upper_bound": rung.upper_bound}
             records.append({"player": rung.player, "level": rung.level, **_record(value), **origin, **bound})
+            records[-1] |= gain_record(rung)
         return records
 
     @property
@@ -181,6 +183,7 @@ class Solution:
             header = [f"v {against} {level}" for level in range(self.depth + 1)] if rivals else ["value"]
             body = [["no decisions" if level is None else f"level {level}", *row] for level, row in rows.items()]
             tables.append(Table(player, [["", *header], *body]))
+        tables += gain_tables(self.rungs)
         if self.shares is not None:
             earned = self.population_values()
             predicted = [[player, with_error(earned[player].value, earned[player].stderr)] for player in cells]

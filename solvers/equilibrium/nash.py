@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
+from semnet.errors import SolverError
 from semnet.exact import ExactGame
 from semnet.model.game import Game
+from semnet.policies import LinearPolicy, Profile
 from semnet.solvers.equilibrium import limit
 from semnet.solvers.equilibrium.concept import EquilibriumConcept, Found, finite_model, trail
-from semnet.solvers.equilibrium.regrets import regrets_of
+from semnet.solvers.equilibrium.regrets import is_linear_quadratic, regrets_of
 from semnet.solvers.equilibrium.sensitivity import Play, largest_rewards
 from semnet.solvers.equilibrium.sequence_form import minimax
 from semnet.solvers.equilibrium.tracing import Tracer
 from semnet.solvers.exact.search import best_response
-from semnet.solving.equilibrium import Regret
+from semnet.solving.equilibrium import Equilibrium, Regret
+from semnet.solving.rung import lowest_rungs
 
 _ROUNDING, _ACCEPTED_REGRET = 1e-13, 1e-9
 """Shares of the largest reward."""
@@ -30,6 +33,8 @@ _MOST_ROUNDS, _PATIENCE = 30, 3
 @dataclass(frozen=True)
 class Nash(EquilibriumConcept):
     """One profile from which no player gains by changing its own policies, with the regret that shows it.
+
+    In a linear-quadratic game it is a feedback equilibrium.
 
     >>> import semnet as sn
     >>> from semnet.games import kuhn
@@ -50,6 +55,29 @@ class Nash(EquilibriumConcept):
             if search.settled_by(found):
                 break
         return search.result()
+
+    def _unsolved(self, game: Game) -> Profile:
+        # A level 0 that is a response may not exist where the equilibrium does.
+        if is_linear_quadratic(game):
+            return {decision: LinearPolicy.constant(domain) for decision, domain in game.domains.items()}
+        return super()._unsolved(game)
+
+    def _solved(self, declared: Equilibrium) -> Equilibrium:
+        if not is_linear_quadratic(game := declared.game):
+            return super()._solved(declared)
+        from semnet.solvers.riccati.equilibrium import feedback_nash
+        from semnet.solvers.riccati.limits import name_gamma
+
+        try:
+            profile, reason = feedback_nash(game)
+        except SolverError as error:
+            name_gamma(error, game, self)
+            raise
+        rungs = {
+            key: replace(rung, quality="optimal", method="riccati", reason=reason)
+            for key, rung in lowest_rungs(game, profile).items()
+        }
+        return replace(declared, rungs=rungs)
 
 
 def _optimum(game: Game, model: ExactGame, player: int) -> Found:

@@ -8,7 +8,10 @@ from typing import Any
 import numpy as np
 
 from semnet.engine.evaluation import evaluate
+from semnet.errors import SolverError
 from semnet.exact import ExactGame
+from semnet.linear import system_of
+from semnet.model.forms import forms
 from semnet.model.game import Game
 from semnet.policies import Mixture, as_profile
 from semnet.solvers.equilibrium.concept import finite_model
@@ -24,6 +27,10 @@ def regret(game: Game, profile: Mapping[str, Any] | None = None) -> dict[str, Re
     >>> {player: round(gain, 4) for player, gain in regret(kuhn.game()).items()}
     {'first': 0.375, 'second': 0.5417}
     """
+    if is_linear_quadratic(game):
+        from semnet.solvers.riccati.equilibrium import linear_regrets
+
+        return linear_regrets(game, as_profile(game, profile))
     model = finite_model(game, "regret()")
     policies = as_profile(game, profile)
     if not any(isinstance(policy, Mixture) for policy in policies.values()):
@@ -34,8 +41,21 @@ def regret(game: Game, profile: Mapping[str, Any] | None = None) -> dict[str, Re
     for player in filter(game.decisions_of, game.players):
         response = Exact().respond(Task(game, player, policies))
         value = evaluate(game, {**policies, **response.policies}, exact=True)[player].value
-        regrets[player] = _regret(values[player].value, value, response.quality, response.upper_bound)
+        regrets[player] = Regret.between(values[player].value, value, response.quality, response.upper_bound)
     return regrets
+
+
+def is_linear_quadratic(game: Game) -> bool:
+    """Whether Riccati equations apply. A game with linear dynamics that they cannot solve is refused with the reason."""
+    if not isinstance(game, Game) or all(form.kind != "linear" for form in forms(game).values()):
+        return False
+    try:
+        system_of(game)
+    except SolverError:
+        if all(node.space.finite for node in game.decisions):
+            return False
+        raise
+    return True
 
 
 def regrets_of(game: Game, model: ExactGame, behaviour: np.ndarray) -> dict[str, Regret]:
@@ -44,12 +64,5 @@ def regrets_of(game: Game, model: ExactGame, behaviour: np.ndarray) -> dict[str,
     for index, player in enumerate(game.players):
         if game.decisions_of(player):
             best = best_response(model, behaviour, index, ties=False)
-            regrets[player] = _regret(values[index], best.value, best.quality, best.upper_bound)
+            regrets[player] = Regret.between(values[index], best.value, best.quality, best.upper_bound)
     return regrets
-
-
-def _regret(earned: float, found: float, quality: str, bound: float | None) -> Regret:
-    gain = max(0.0, found - earned)
-    if quality == "optimal":
-        return Regret(gain)
-    return Regret(gain, np.inf if bound is None else bound - earned)
