@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from semnet.formats.matrix import matrix_game as matrix_game
     from semnet.formats.reading import read_game as read_game
     from semnet.formats.writing import write_game as write_game
+    from semnet.identification.pipeline import identify as identify
+    from semnet.linear.matrices import linear_game as linear_game
     from semnet.model import memory as memory
     from semnet.model.distributions import *  # noqa: F403
     from semnet.model.game import Game as Game
@@ -51,10 +53,12 @@ _EXPORTS = {
     "formats.matrix": "matrix_game",
     "formats.reading": "read_game",
     "formats.writing": "write_game",
+    "identification.pipeline": "identify",
     "exact.bound": "informed_bound",
     "exact.questions": "action_values marginals",
     "model.distributions": "Bernoulli Beta Binomial Categorical Distribution Exponential Gamma MultivariateNormal "
     "Normal Poisson Uniform",
+    "linear.matrices": "linear_game",
     "model.game": "Game",
     "model.net": "Net",
     "model.spaces": "Finite Integer Product Real Space Vector",

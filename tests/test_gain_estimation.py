@@ -138,15 +138,15 @@ def test_changes_of_attacker_are_found(plant, process, sensor, slack):
     times = np.arange(4 * length + 1) / (16 if plant.continuous else 1)
     gains = np.repeat([GAIN, 2 * OTHER, GAIN, 2 * OTHER], length, axis=0)
     states = play(plant, gains, times, rng, process) + sensor * rng.normal(size=(len(times), 3))
-    ends = np.cumsum([len(window.times) for window in split_windows(plant, times, states)])
+    ends = np.cumsum([len(window.times) for window in split_windows(plant, [(times, states)])])
     np.testing.assert_allclose(ends, length * np.arange(1, 5), atol=slack)
-    assert len(split_windows(plant, times, play(plant, GAIN, times, rng, process))) == 1
+    assert len(list(split_windows(plant, [(times, play(plant, GAIN, times, rng, process))]))) == 1
 
 
 def test_fresh_starts_are_found_even_under_the_same_attacker():
     rng, times = np.random.default_rng(6), np.arange(1000) / 50
     states = np.vstack([play(PLANT, GAIN, times[:100], rng) for _ in range(10)]) + 1e-3 * rng.normal(size=(1000, 3))
-    assert [len(window.times) for window in split_windows(PLANT, times, states)] == [100] * 10
+    assert [len(window.times) for window in split_windows(PLANT, [(times, states)])] == [100] * 10
 
 
 @pytest.mark.parametrize(

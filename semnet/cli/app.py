@@ -15,6 +15,7 @@ from semnet.cli.convert import convert
 from semnet.cli.draw import draw
 from semnet.cli.failures import Failure, explain
 from semnet.cli.games import games
+from semnet.cli.identify import identify
 from semnet.cli.output import Output, print_json, print_text
 from semnet.cli.simulate import simulate
 from semnet.cli.solve import solve
@@ -26,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in (games, check, draw, simulate, solve, convert):
+for _command in (games, check, draw, simulate, solve, identify, convert):
     app.command()(_command)
 
 

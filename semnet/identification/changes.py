@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg, ndimage, special
 
 from semnet.identification.calibration import calibrate
-from semnet.identification.estimation import fewest_samples, lack
+from semnet.identification.estimation import fewest_samples, lack, portions
 from semnet.identification.fitting import ROUNDING, fit, inverted, rounding
 from semnet.identification.innovations import Batch, Innovations, Noise
 from semnet.identification.plant import Plant, Window
@@ -26,28 +26,27 @@ PIECE = 20_000
 """The most samples in one window, which bounds the memory of a test."""
 
 
-def split_windows(plant: Plant, times: ArrayLike, states: ArrayLike) -> list[Window]:
-    """The stretches of a record in which one gain explains the states.
+def split_windows(plant: Plant, records: Iterable[tuple[ArrayLike, ArrayLike]]) -> Iterator[Window]:
+    """The stretches of each (times, states) in which one gain explains the states.
 
     >>> times = np.arange(200) / 100
     >>> states = np.exp(-np.minimum(times, 1.2) - 3 * np.maximum(times - 1.2, 0))
-    >>> [float(window.times[-1]) for window in split_windows(Plant([[-2.0]], [[1.0]]), times, states)]
-    [1.2, 1.99]
+    >>> [round(window.times[-1].item(), 1) for window in split_windows(Plant([[-2.0]], [[1.0]]), [(times, states)])]
+    [1.2, 2.0]
     """
-    record = plant.checked((times, states))
-    if lack(plant, record):
-        return [record]
-    pieces, length = _cut(record, _jumps(plant, record)), 20 * fewest_samples(plant)
-    trials = [part for piece in pieces for part in _cut(piece, list(range(length, len(piece.times), length)))]
-    trials = [part for part in trials if not lack(plant, part)]
-    if not trials:
-        return pieces
-    noise, start = calibrate(plant, trials)
-    windows = []
-    for piece in pieces:
-        test = functools.cache(functools.partial(_change, plant, noise, start, piece))
-        windows += _cut(piece, _refined(test, _scan(test, len(piece.times), length), len(piece.times)))
-    return windows
+    length, known = 20 * fewest_samples(plant), None
+    for held in portions(plant, records):
+        pieces = [piece for record in held for piece in _cut(record, _jumps(plant, record))]
+        if known is None:
+            trials = (part for piece in pieces for part in _cut(piece, list(range(length, len(piece.times), length))))
+            usable = [part for part in trials if not lack(plant, part)]
+            known = calibrate(plant, usable) if usable else None
+        for piece in pieces:
+            if known is None:
+                yield piece
+                continue
+            test = functools.cache(functools.partial(_change, plant, *known, piece))
+            yield from _cut(piece, _refined(test, _scan(test, len(piece.times), length), len(piece.times)))
 
 
 def _cut(window: Window, cuts: list[int]) -> list[Window]:

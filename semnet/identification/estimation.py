@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -54,20 +53,26 @@ def estimate_gains(plant: Plant, windows: Iterable[tuple[ArrayLike, ArrayLike]])
     >>> estimate.gain.round(6)
     array([[0.5]])
     """
-    stream = map(plant.checked, windows)
     known = None
-    for first in stream:
-        held, size = [], 0
-        for window in itertools.chain([first], stream):
-            held.append(window)
-            if (size := size + window.states.size + 100) >= HELD:
-                break
+    for held in portions(plant, windows):
         estimates = {i: GainEstimate.undetermined(plant, why) for i, w in enumerate(held) if (why := lack(plant, w))}
         usable = [i for i in range(len(held)) if i not in estimates]
         if usable:
             known = known or calibrate(plant, [held[i] for i in usable])
             estimates |= zip(usable, _estimates(plant, [held[i] for i in usable], *known), strict=True)
         yield from (estimates[i] for i in range(len(held)))
+
+
+def portions(plant: Plant, windows: Iterable[tuple[ArrayLike, ArrayLike]]) -> Iterator[list[Window]]:
+    """A stream's windows, checked, as many at a time as are worth holding."""
+    held, size = [], 0
+    for window in map(plant.checked, windows):
+        held.append(window)
+        if (size := size + window.states.size + 100) >= HELD:
+            yield held
+            held, size = [], 0
+    if held:
+        yield held
 
 
 def fewest_samples(plant: Plant) -> int:

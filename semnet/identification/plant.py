@@ -55,7 +55,9 @@ class Plant:
         n = len(np.atleast_1d(finite_array("The drift", drift))) or 1
         fields: dict[str, Any] = {
             "drift": shaped(drift, (n, n), "The drift"),
-            "attack": shaped(attack, (n, max(finite_array("The attack matrix", attack).size // n, 1)), "The attack matrix"),
+            "attack": shaped(
+                attack, (n, max(finite_array("The attack matrix", attack).size // n, 1)), "The attack matrix"
+            ),
             "continuous": continuous,
             "constant": None if constant is None else shaped(constant, (n,), "The constant"),
             "noise": None if noise is None or not np.any(noise) else shaped(noise, (n, n), "The process noise"),
