@@ -31,7 +31,8 @@ TABLE_1 = (
 )
 """The gains of the paper's five attackers, and their spreads."""
 
-STEP = 0.01  # seconds in a stage
+STEP = 0.05  # seconds in a stage
+STAGES = 2400  # Two minutes, because under a level-0 attack the lean takes that long to die out.
 START = sn.MultivariateNormal(np.zeros(4), np.eye(4))
 
 
@@ -58,10 +59,10 @@ net.level0_response("attacker")
 
 def game(**parameters: Any) -> sn.Game:
     """The defender against one attacker. A level-k attacker responds to the level-k defender, who therefore goes first."""
-    return net.iterate(math.inf, order=["defender", "attacker"]).with_parameters(**parameters)
+    return net.iterate(math.inf, order=["defender", "attacker"], stages=STAGES).with_parameters(**parameters)
 
 
-def taking_turns(inputs: Sequence[Any] = (K, K), *, window: int = 200, turns: int = 5, **parameters: Any) -> sn.Game:
+def taking_turns(inputs: Sequence[Any] = (K, K), *, window: int = 40, turns: int = 5, **parameters: Any) -> sn.Game:
     """The paper's equation (1): attackers with the input matrices `inputs`, of whom one is active at a time.
 
     Every `window` stages the node `turn` draws the next, for `turns` turns. An attacker earns the defender's cost

@@ -60,7 +60,7 @@ class Location:
 def _is_declaring(frame: FrameType) -> bool:
     # By module and not by file, because the methods that `dataclass` writes have no file.
     module = str(frame.f_globals.get("__name__"))
-    inside = module.startswith(("semnet.errors", "semnet.model.", "semnet.policies."))
+    inside = module.startswith(("semnet.errors", "semnet.linear.", "semnet.model.", "semnet.policies."))
     return inside and frame.f_code.co_name != "<module>"
 
 

@@ -32,7 +32,7 @@ def check(name: GameName, settings: Settings = None, json: Json = False) -> Outp
     players = [_player(game, player) for player in game.players]
     data = {"game": game.name, "horizon": game.horizon, "discount": game.discount, "parameters": dict(game.parameters)}
     tables = [
-        Table(["parameter", "value"], [(parameter, repr(value)) for parameter, value in game.parameters.items()]),
+        Table(["parameter", "value"], [(parameter, _shown(value)) for parameter, value in game.parameters.items()]),
         Table(["node", "kind", "space", "route", "why"], [list(node.values()) for node in nodes]),
         Table(["decision", "player", "policy", "actions", "observes"], [_domain_row(domain) for domain in domains]),
         Table(
@@ -40,13 +40,37 @@ def check(name: GameName, settings: Settings = None, json: Json = False) -> Outp
             [_player_row(player) for player in players],
         ),
     ]
-    heading = (
-        f"{game.name}: no mistakes found. {len(nodes)} nodes, horizon {game.horizon:,}, discount {game.discount:g}."
-    )
+    horizon = f"infinite ({game.horizon:,} stages are simulated)" if game.endless else f"{game.horizon:,}"
+    heading = f"{game.name}: no mistakes found. {len(nodes)} nodes, horizon {horizon}, discount {game.discount:g}."
+    if linear := _linear(game):
+        data |= {"endless": game.endless, "linear": linear}
+        heading += f"\n{linear}"
     return Output(
         data | {"nodes": nodes, "domains": domains, "players": players},
         [heading, *(table for table in tables if table.rows)],
     )
+
+
+def _shown(value: Any) -> str:
+    """A parameter's value. An array takes one line, and a large one only its shape."""
+    if getattr(value, "ndim", 0) and hasattr(value, "tolist"):
+        return repr(value.tolist()) if value.size <= 25 else f"an array of shape {value.shape}"
+    return repr(value)
+
+
+def _linear(game: Game) -> str | None:
+    """Whether a game with linear or quadratic nodes is linear-quadratic as a whole."""
+    from semnet.linear import system_of
+    from semnet.model.forms import forms
+
+    if not forms(game):
+        return None
+    try:
+        system = system_of(game)
+    except SolverError as error:
+        return f"Riccati equations do not apply, because {error}"
+    time = f"continuous time, in stages of {system.step:g}" if system.continuous else "discrete time"
+    return "Linear-quadratic in {}. States: {}. Inputs: {}.".format(time, *system.B.shape)
 
 
 def _if_cheap(question: Callable[..., Any], game: Game, subject: str) -> Any:

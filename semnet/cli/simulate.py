@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -73,6 +74,12 @@ def simulate(
     rows = [(player, levels.get(player, ""), with_error(v.value, v.stderr), v.status) for player, v in values.items()]
     count = next((value.episodes for value in values.values()), None)
     heading = f"{game.name}: expected total reward" + (f" ± standard error, {count:,} episodes" if count else "")
+    if game.endless and files:
+        notes.append(f"The horizon is infinite, and the files hold its first {game.horizon:,} stages.")
+    if game.endless and (count or 0) > 1 and any(math.isinf(value.stderr) for value in values.values()):
+        notes.append(f"The rewards did not die out, so these are the totals of the first {game.horizon:,} stages.")
+    if not all(math.isfinite(value.value) for value in values.values()):
+        notes.append("A value that is not finite comes from an unstable loop, or from rewards that never die out.")
     return Output(
         {"game": game.name, "seed": seed, "episodes": count, "players": records, "notes": notes, "files": files},
         [f"{heading}.", Table(["player", "level", "value", "status"], rows), *notes, *wrote(files)],

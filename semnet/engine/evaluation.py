@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -18,13 +19,19 @@ from semnet.engine.stage import Layout
 from semnet.errors import RunError, SolverError
 from semnet.exact.budget import CHEAP, LIMIT, NotFinite, TooLarge
 from semnet.exact.questions import exact_values
+from semnet.linear.bodies import flowing
+from semnet.linear.feedback import closed_loop
+from semnet.linear.values import linear_values
 from semnet.model import streams
+from semnet.model.forms import forms
 from semnet.model.game import Game
 from semnet.policies import Profile, as_profile
 
 DEFAULT_STAGES, DEFAULT_INTERPRETED_STAGES = 1_000_000, 50_000
 """Without `episodes=`, about this many stages are played, in at least `FEWEST_EPISODES` episodes."""
 FEWEST_EPISODES = 100
+PILOT_EPISODES, MOST_DOUBLINGS, SETTLED = 32, 5, 3e-3
+"""Endless play is long enough once its second half adds this share, so that a geometric tail is about its square."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +81,7 @@ def evaluate(
 
     The values are exact if that is cheap, or if `exact` insists. Otherwise, and with `episodes` or `route`, they are
     estimates. The episodes are those that `simulate` gives for the same seed. `route` makes nodes take that
-    route if they can.
+    route if they can. Linear policies in a linear-quadratic game have exact values, which may be infinite.
 
     >>> from semnet.games import grid
     >>> round(evaluate(grid.game(), episodes=20_000)["attacker"].value)
@@ -85,14 +92,42 @@ def evaluate(
         parallel.count("threads", threads)
     if exact and (episodes is not None or route):
         raise SolverError("episodes= and route= ask for a simulation, so exact=True cannot go with them.")
-    if episodes is None and not route:
+    if episodes is None and not route and forms(game):
+        try:
+            return {player: Value(value, 0.0, "exact", 0) for player, value in linear_values(game, policies).items()}
+        except SolverError as error:
+            if exact and (game.endless or flowing(game)):
+                raise SolverError(f"There is no exact value, because {error}") from None
+    if episodes is None and not route and not (game.endless or flowing(game)):
         try:
             values = exact_values(game, policies, LIMIT if exact else CHEAP)
             return {player: Value(value, 0.0, "exact", 0) for player, value in values.items()}
         except (NotFinite, TooLarge):
             if exact:
                 raise
-    return _estimates(game, policies, episodes, key, threads, route)
+    game, policies = closed_loop(game, policies)
+    return (_endless if game.endless else _estimates)(game, policies, episodes, key, threads, route)
+
+
+def _endless(
+    game: Game, profile: Profile, episodes: int | None, key: int, threads: int | None, route: Kind | None
+) -> dict[str, Value]:
+    """Estimates from play that goes on until the rewards die out. If they do not, the error is infinite."""
+    if any({"stage", "horizon"} & set(node.parents) for node in game.nodes.values()):
+        return _estimates(game, profile, episodes, key, threads, route)  # Its rules end at the declared stage.
+
+    def over(stages: int, count: int | None) -> dict[str, Value]:
+        longer = replace(game, horizon=stages)
+        return _estimates(longer, as_profile(longer, profile), count, key, threads, route)
+
+    shorter = over(game.horizon // 2 or 1, PILOT_EPISODES)
+    with contextlib.suppress(RunError):  # An unstable loop overflows.
+        for stages in (max(game.horizon, 2) << doublings for doublings in range(MOST_DOUBLINGS + 1)):
+            pilot = over(stages, PILOT_EPISODES)
+            if all(abs(v.value - shorter[p].value) <= SETTLED * (abs(v.value) + v.stderr) for p, v in pilot.items()):
+                return over(stages, episodes)
+            shorter = pilot
+    return {player: replace(value, stderr=math.inf) for player, value in over(game.horizon, episodes).items()}
 
 
 def _estimates(

@@ -15,7 +15,9 @@ from semnet.engine.pauses import PausingStep
 from semnet.engine.routes import Kind
 from semnet.engine.stage import Layout
 from semnet.errors import SemnetError, unknown
+from semnet.linear.feedback import closed_loop
 from semnet.model import streams
+from semnet.model.forms import is_real
 from semnet.model.game import Game
 from semnet.model.spaces import Finite, Integer, Real, Space, Vector
 from semnet.policies import as_profile
@@ -52,7 +54,7 @@ class Trajectories:
         if name not in self.codes:
             raise unknown("recorded node", name, self.codes)
         space, codes = self.game.space(name), self.codes[name]
-        if _is_real(space):
+        if is_real(space):
             return codes if isinstance(space, Vector) else codes[..., 0]
         values = _decoded(space, codes[played := self.played])
         if played.all():
@@ -86,10 +88,6 @@ class Trajectories:
 
     def __repr__(self) -> str:
         return f"<Trajectories of {self.game.name!r}: {len(self.lengths):,} episodes, {len(self.codes)} nodes>"
-
-
-def _is_real(space: Space) -> bool:
-    return isinstance(space, Real) or (isinstance(space, Vector) and space.is_array)
 
 
 def _decoded(space: Space, rows: np.ndarray) -> np.ndarray:
@@ -135,7 +133,7 @@ def simulate(
             f"This record would take {size / 2**30:,.1f} GiB, and the limit is {MAX_RECORD_BYTES // 2**30} GiB. "
             "Record fewer episodes, name fewer with nodes=, or use evaluate(), whose memory is flat."
         )
-    layout = Layout(game, as_profile(game, profile), names, route)
+    layout = Layout(*closed_loop(game, as_profile(game, profile)), names, route)
     step = PausingStep(layout)
     step.play()
     (played,) = layout.reserve()

@@ -20,13 +20,19 @@ def _refuse(reason: str) -> NoReturn:
     raise SolverError(f"the game is not linear-quadratic with full state feedback: {reason}.")
 
 
-def extract(game: Game) -> System:
-    declared, known = forms(game), game.constant_values
+def state_of(game: Game) -> str:
+    """The one linear node that carries the state from stage to stage."""
+    declared = {name: form for name, form in forms(game).items() if form.kind == "linear"}
     states = [name for name, form in declared.items() if form.step or PREVIOUS + name in form.names]
-    states = states or [name for name, form in declared.items() if form.kind == "linear" and game.nodes[name].initial]
+    states = states or [name for name in declared if game.nodes[name].initial]
     if len(states) != 1:
         _refuse(f"it needs one state declared with net.linear, and has {listing(states)}")
-    (state,), decisions = states, [node.name for node in game.decisions]
+    return states[0]
+
+
+def extract(game: Game) -> System:
+    declared, known = forms(game), game.constant_values
+    state, decisions = state_of(game), [node.name for node in game.decisions]
     before, motion = PREVIOUS + state, declared[state]
     for node in game.nodes.values():
         _check(game, node, state, declared.get(node.name), {before, *decisions})

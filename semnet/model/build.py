@@ -182,7 +182,6 @@ class _Builder:
                 found[targets[target].name] = self._body(function)
         return found
 
-
     def with_level0_data(self, game: Game) -> Game:
         """The game with the level 0s that are declared as gains or as responses."""
         gains: dict[str, Form] = {}
@@ -201,7 +200,9 @@ class _Builder:
         for target, against, where in self.declared.level0_responses:
             with self.collecting():
                 player = game.declared_nodes[_decisions(game, target, where)[0]].player
-                own = claim([n for n, node in game.declared_nodes.items() if node.policy and node.player == player], where)
+                own = claim(
+                    [n for n, node in game.declared_nodes.items() if node.policy and node.player == player], where
+                )
                 stated: dict[str, Any] = {}
                 responses |= dict.fromkeys(own, stated)
                 if not isinstance(against, Mapping | None):

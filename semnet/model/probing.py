@@ -78,7 +78,9 @@ def _functions(game: Game) -> Iterator[tuple[str, Body]]:
     """Every function of the game, with the words that name it in a message."""
     roles = {"body": "", "initial": "the initial value of ", "legal": "the legal= function of "}
     for name, node in game.declared_nodes.items():
-        yield from ((f"{roles[field]}{name!r}", body) for field, body in node.bodies() if not isinstance(body, Structured))
+        yield from (
+            (f"{roles[field]}{name!r}", body) for field, body in node.bodies() if not isinstance(body, Structured)
+        )
     for name, body in game.declared_level0.items():
         yield f"the level-0 policy of {name!r}", body
     for name, parameter in game.declared_parameters.items():
