@@ -40,7 +40,7 @@ class Expectation:
     """What a mixture makes of points [d, n] with error covariances [d, d, n]. Other arrays are [k, ..., n]."""
 
     def __init__(self, mixture: Gaussians, points: np.ndarray, errors: np.ndarray | None) -> None:
-        self.mixture, self.offsets = mixture, points - mixture.means[:, :, None]
+        self.mixture, self.errors, self.offsets = mixture, errors, points - mixture.means[:, :, None]
         if errors is None:
             self.precisions = None
             self.pulls = np.linalg.inv(mixture.covariances) @ self.offsets

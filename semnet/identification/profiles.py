@@ -8,7 +8,8 @@ from scipy.special import chdtri
 from semnet.identification.cooling import Stage
 from semnet.identification.divergences import Euclidean
 from semnet.identification.mixture import Expectation, moments
-from semnet.identification.selection import Search, peaks
+from semnet.identification.peaks import peaks
+from semnet.identification.selection import Search
 
 DIMENSIONS = 12
 """Longer vectors are compared by at most this many principal components."""
@@ -46,8 +47,8 @@ class Profiles:
         ]
         self.mixture = Search(points, blurs, weights, most).best(partitions)
         rank, width = len(points), samples.shape[1]
-        blur = np.zeros((rank, rank)) if blurs is None else blurs[..., np.argsort(weights)[len(weights) // 2]]
-        self._groups = peaks(self.mixture, blur, FEWEST / len(samples))
+        fit = Expectation(self.mixture, points, blurs)
+        self._groups = peaks(fit, self._resolution(samples, blurs, weights), FEWEST / len(samples))
         self._far = chdtri(rank, 1e-6), 1.5 * leftover.max() + 1e-12 * (points**2).sum(axis=0).mean()
         members = self.chances(samples, errors)[0] * weights
         self._anchors = members @ samples / members.sum(axis=1)[:, None]
@@ -57,6 +58,24 @@ class Profiles:
             outer = weights @ leftover / weights.sum() / max(width - rank, 1) + 1e-12 * np.trace(inner[0])
             self._spreads = self._basis @ inner @ self._basis.T + outer * (np.eye(width) - self._basis @ self._basis.T)
         self.forget()
+
+    def _resolution(self, samples: np.ndarray, blurs: np.ndarray | None, weights: np.ndarray) -> np.ndarray:
+        """The covariance below which detail is not evidence of another profile."""
+        width, rank = self._basis.shape
+        blur = np.zeros((rank, rank))
+        if blurs is not None:
+            blur += blurs[..., np.argsort(-weights)[len(weights) // 10]]
+        if self._rooted:
+            # Counts and histograms jump from zero to their least step.
+            steps = np.where(samples > 0, samples, samples.max(axis=0)).min(axis=0) * (samples == 0).any(axis=0)
+            blur += (self._basis.T * steps / 4) @ self._basis
+        if width > DIMENSIONS or self._rooted:
+            # Signals without noise lie on thin curves, whose straight pieces would each pass for a profile.
+            lengths = np.linalg.eigvalsh(self.mixture.covariances)[:, -1]
+            # The small pieces at the sparse ends lie further apart.
+            parts = np.where(self.mixture.weights < 0.2 * self.mixture.weights.max(), 1.5, 0.05)
+            return blur + parts[:, None, None] * np.exp(self.mixture.weights @ np.log(lengths)) * np.eye(rank)
+        return blur
 
     def forget(self) -> None:
         """Empty the running estimates."""

@@ -1,16 +1,12 @@
-"""The number of profiles: the mixture with the best BIC near an annealing path, and its separate peaks."""
+"""The number of profiles: the mixture with the best BIC near an annealing path."""
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterable
 
 import numpy as np
 
 from semnet.identification.mixture import Expectation, Gaussians, maximise, moments
-
-_VALLEY = 0.85
-"""Two components are one profile unless the density between them falls below this part of the lower peak."""
 
 
 class Search:
@@ -94,34 +90,3 @@ class Search:
         axis, place = np.unravel_index(explained.argmax(), explained.shape)
         threshold = along[axis, place : place + 2].mean()
         return 1 - explained[axis, place], axes[axis] @ (self.points - mean[:, None]) > threshold
-
-
-def peaks(mixture: Gaussians, blur: np.ndarray, least: float) -> np.ndarray:
-    """Which components (columns) make up each profile (rows), the largest profile first.
-
-    One attacker whose spread is not Gaussian takes several components, with no valley between them. A group with a
-    share below `least` is outliers, and has no row. `blur` is the typical error covariance.
-    """
-    labels = np.arange(len(mixture))
-    spreads = mixture.covariances + blur
-    joins = []
-    for pair in map(list, itertools.combinations(range(len(mixture)), 2)):
-        gap = mixture.means[pair[1]] - mixture.means[pair[0]]
-        axis = np.linalg.solve(spreads[pair].sum(axis=0), gap)
-        widths = np.sqrt(spreads[pair] @ axis @ axis + 1e-100)[:, None]
-        offsets = (np.linspace(0, 1, 101) - np.arange(2)[:, None]) * (axis @ gap)
-        density = mixture.weights[pair] @ (np.exp(-((offsets / widths) ** 2) / 2) / widths)
-        rims = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1])
-        if (density >= _VALLEY * rims).all():
-            heights = np.log(mixture.weights[pair]) - np.linalg.slogdet(spreads[pair])[1] / 2
-            low, high = np.array(pair)[np.argsort(heights)]
-            joins.append((-float(axis @ gap), low, high))
-    # A component joins only its nearest higher neighbour, so that a broad one cannot bridge two peaks.
-    for _, low, high in sorted(joins):
-        labels[low] = high
-    for _ in range(len(mixture)):
-        labels = labels[labels]
-    groups = np.unique(labels)[:, None] == labels
-    shares = groups @ mixture.weights
-    order = np.argsort(-shares, kind="stable")
-    return groups[order[shares[order] >= min(least, shares.max())]]

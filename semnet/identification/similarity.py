@@ -27,7 +27,7 @@ class Similarity:
     values: np.ndarray
     distances: np.ndarray
     matches: np.ndarray
-    temperature: float
+    temperatures: np.ndarray
 
     @property
     def labels(self) -> list[str]:
@@ -51,8 +51,8 @@ def similarity(
     """Equation (12) of Mavridis et al. (2023), over groups of levels.
 
     `covariances` are those of the profiles' errors, such as `Annealing.center_covariances_`. `level_gains` is a
-    sequence from level 0, or a mapping from names. The default temperature is the mean divergence from a profile to
-    its nearest level, widened by the errors.
+    sequence from level 0, or a mapping from names. By default a profile's temperature is its divergence from
+    the nearest level, widened by its error, so that one far from every level is not given to any with confidence.
 
     >>> found = similarity([[1.02, 0.0]], [[1e-3, 1e-3]], [[0.0, 0.0], [1.0, 0.0], [1.001, 0.0]])
     >>> found.labels, found.values.round(3).tolist(), found.matches.tolist()
@@ -85,15 +85,14 @@ def similarity(
         np.array([each[:, group].min(axis=1) for group in groups]).T
         for each in (divergences, np.linalg.norm(white, axis=2))
     )
-    if temperature is None:
-        noise = [measure.curvature(profile) @ np.diag(error) for profile, error in zip(profiles, errors, strict=True)]
-        temperature = float(np.mean(divergences.min(axis=1) + noise))
+    noise = [measure.curvature(profile) @ np.diag(error) for profile, error in zip(profiles, errors, strict=True)]
+    temperatures = divergences.min(axis=1) + noise if temperature is None else np.full(count, float(temperature))
     return Similarity(
         tuple(tuple(names[level] for level in group) for group in groups),
-        gibbs(-divergences.T / temperature)[0].T,
+        gibbs(-divergences.T / temperatures)[0].T,
         distances,
         distances**2 <= chdtri(width, 1 - confidence),
-        temperature,
+        temperatures,
     )
 
 
