@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import numbers
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -44,6 +44,14 @@ class Annealing:
     cooling: float = 0.8
     min_temperature: float = 0.0
     memory: int = 2_000
+
+    if TYPE_CHECKING:
+        _usual: Reservoir = dataclasses.field(init=False)
+        _strays: Reservoir = dataclasses.field(init=False)
+        _profiles: Profiles = dataclasses.field(init=False)
+        _unexplained: int = dataclasses.field(init=False)
+        _patience: int = dataclasses.field(init=False)
+        _searched: int = dataclasses.field(init=False)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}

@@ -103,7 +103,7 @@ class Profiles:
 
     def posterior(self, samples: np.ndarray, errors: np.ndarray | None) -> np.ndarray:
         """Each profile's probability [k, n], given that the sample belongs to one."""
-        used = self._groups.any(axis=0)
+        used = np.flatnonzero(self._groups.any(axis=0))
         return self._groups[:, used] @ Expectation(self.mixture.only(used), *self._embed(samples, errors)[:2]).chances
 
     def add(self, samples: np.ndarray, errors: np.ndarray | None, chances: np.ndarray, stands_for: float = 1.0) -> None:

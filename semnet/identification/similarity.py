@@ -5,6 +5,7 @@ from __future__ import annotations
 import numbers
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -96,7 +97,7 @@ def similarity(
     )
 
 
-def _rows(name: str, gains: ArrayLike) -> np.ndarray:
+def _rows(name: str, gains: Any) -> np.ndarray:
     array = finite_array(name, gains)
     if array.ndim < 2 or not array.size:
         raise ModelError(f"{name} must be a sequence of one or more gains, not shape {array.shape}.")
