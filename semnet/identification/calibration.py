@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from semnet.identification.fitting import ROUNDING, fit, inverted
 from semnet.identification.innovations import Batch, Innovations, Noise
 from semnet.identification.plant import Plant, Window
+from semnet.identification.transitions import Transition, transitions
 
 WORK = 100_000
 """Samples x states^2 that are looked at."""
-RATIOS = 10.0 ** np.arange(-7, 5)
+RATIOS = (1e-6, 1e-4, 1e-2, 1.0, 1e2, 1e4)
 """The sizes of process noise per step, against sensor noise, among which the likelihood chooses."""
 EVIDENCE = 12.0
 """Twice the log-likelihood that process noise must gain to be believed where the plant declares none."""
@@ -24,7 +26,7 @@ def calibrate(plant: Plant, windows: Sequence[Window]) -> tuple[Noise, np.ndarra
     n = len(plant.drift)
     budget = max(WORK // n**2, 40 * n)
     longest = max(budget // min(len(windows), 6), 10 * n)
-    count = int(np.clip(budget // min(np.median([len(window.times) for window in windows]), longest), 1, 24))
+    count = int(np.clip(budget // min(np.median([len(window.times) for window in windows]), longest), 1, 12))
     chosen = [windows[i].part(0, longest) for i in np.unique(np.linspace(0, len(windows) - 1, count).astype(int))]
     batches = [Batch.of(window.times, window.states[None]) for window in chosen]
     step = float(np.median(np.concatenate([np.diff(window.times) for window in chosen])))
@@ -64,21 +66,31 @@ def _likeliest(plant: Plant, fitted: list[tuple[np.ndarray, Innovations]], step:
     shapes = [np.diag(np.maximum(whole - sensor * whole / alone, doubt * whole))]
     shapes.append((together + 1e-9 * np.eye(len(whole))) * np.sqrt(np.outer(whole, whole)))
 
-    def cost(noise: Noise) -> np.ndarray:
-        return np.array([_deviance(plant, errors.batch, gain, noise) for gain, errors in fitted])
+    def costs(sensor: np.ndarray, shape: np.ndarray) -> Callable[[float], np.ndarray]:
+        """Each window's deviance, as a function of the size of the process noise."""
+        cases = [(each.batch, gain, transitions(plant, gain, each.batch.steps, shape)) for gain, each in fitted]
+        return functools.cache(
+            lambda ratio: np.array(
+                [
+                    _deviance(
+                        plant, batch, gain, Noise(sensor, shape * ratio), exact._replace(noise=exact.noise * ratio)
+                    )
+                    for batch, gain, exact in cases
+                ]
+            )
+        )
 
-    quiet = Noise(alone, np.zeros_like(shapes[0]))
-    baseline = cost(quiet)
-    options = [(-EVIDENCE * (plant.noise is None), quiet)]
+    baseline = costs(alone, shapes[0])(0.0)
+    options = [(-EVIDENCE * (plant.noise is None), Noise(alone, 0 * shapes[0]))]
     for shape in shapes if plant.noise is None else [plant.noise]:
         unit = shape / step / np.mean(np.diag(shape) / sensor)
-        costs = {ratio: cost(Noise(sensor, unit * ratio)) for ratio in RATIOS}
-        best = min(costs, key=lambda ratio: np.median(costs[ratio] - baseline))
-        costs |= {ratio: cost(Noise(sensor, unit * ratio)) for ratio in best * np.array([0.4, 0.63, 1.6, 2.5])}
-        options += [
-            (float(np.median(value - baseline)) * len(fitted), Noise(sensor, unit * ratio))
-            for ratio, value in costs.items()
-        ]
+        cost, ratios = costs(sensor, unit), list(RATIOS)
+        for factor in (10, 3, 1.7, 1):
+            excess, best = min((float(np.median(cost(ratio) - baseline)) * len(fitted), ratio) for ratio in ratios)
+            if excess > 0 and factor < 10:
+                break
+            ratios = [best / factor, best, best * factor]
+        options.append((excess, Noise(sensor, unit * best)))
     return min(options, key=lambda option: option[0])[1]
 
 
@@ -96,10 +108,10 @@ def _moments(innovations: Innovations) -> tuple[np.ndarray, np.ndarray, np.ndarr
     return whole, np.minimum(sensor, whole), alone
 
 
-def _deviance(plant: Plant, batch: Batch, gain: np.ndarray, noise: Noise) -> float:
+def _deviance(plant: Plant, batch: Batch, gain: np.ndarray, noise: Noise, exact: Transition) -> float:
     """Minus twice the log-likelihood, at the best factor on the noise and one step nearer the best gain."""
     try:
-        errors = Innovations(plant, batch, gain, noise)
+        errors = Innovations(plant, batch, gain, noise, exact)
     except np.linalg.LinAlgError:
         return 1e300
     white = errors.white.ravel()

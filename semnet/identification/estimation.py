@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from semnet.identification.calibration import calibrate
-from semnet.identification.fitting import fit
+from semnet.identification.fitting import fit_twice
 from semnet.identification.innovations import Batch, Noise, is_even
 from semnet.identification.plant import Plant, Window
 
@@ -102,7 +102,7 @@ def _estimates(plant: Plant, windows: Sequence[Window], noise: Noise, start: np.
         most = max(WORK // (n * (start.size + 2 * n) * max(samples, 16 * n)), 1)
         for part in (members[first : first + most] for first in range(0, len(members), most)):
             batch = Batch.of(windows[part[0]].times, np.stack([windows[i].states for i in part]))
-            fits = fit(plant, batch, noise, np.tile(start, (len(part), 1, 1)))
+            fits = fit_twice(plant, batch, noise, np.tile(start, (len(part), 1, 1)))
             for index, gain, covariance, scale, found in zip(part, *fits, strict=True):
                 problem = None if found and _is_informative(plant, gain, covariance) else AMBIGUOUS
                 if _is_noise(windows[index].states, noise.sensor * scale):

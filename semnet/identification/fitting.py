@@ -56,6 +56,21 @@ def fit(plant: Plant, batch: Batch, noise: Noise, start: np.ndarray, iterations:
     return result
 
 
+def fit_twice(plant: Plant, batch: Batch, noise: Noise, start: np.ndarray) -> Fit:
+    """Where a fit fails or is unusually poor, try again from the gain that best predicts single steps."""
+    result = fit(plant, batch, noise, start)
+    again = np.flatnonzero(
+        ~result.found | (result.scales > 10 * np.median(result.scales) + 1e6 * rounding(batch, noise))
+    )
+    if len(again):
+        stepwise = Noise(0 * noise.sensor, noise.process + np.diag(noise.sensor))
+        second = fit(plant, batch.only(again), noise, fit(plant, batch.only(again), stepwise, start[again], 8).gains)
+        better = second.found & (~result.found[again] | (second.scales < result.scales[again]))
+        for old, new in zip(result, second, strict=True):
+            old[again[better]] = new[better]
+    return result
+
+
 def rounding(batch: Batch, noise: Noise) -> np.ndarray:
     """For each window, the factor on the noise that rounding alone would explain."""
     variances = noise.sensor + np.diag(noise.process) * batch.steps.min()

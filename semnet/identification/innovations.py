@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from semnet.identification.plant import Plant
-from semnet.identification.transitions import transitions
+from semnet.identification.transitions import Transition, transitions
 
 
 class Noise(NamedTuple):
@@ -54,10 +54,12 @@ def is_even(times: np.ndarray) -> bool:
 class Innovations:
     """`errors` [windows, samples - 1, n] are the one-step errors, and `white` the same with unit covariance."""
 
-    def __init__(self, plant: Plant, batch: Batch, gains: np.ndarray, noise: Noise) -> None:
+    def __init__(
+        self, plant: Plant, batch: Batch, gains: np.ndarray, noise: Noise, known: Transition | None = None
+    ) -> None:
         self.plant, self.batch, self.noise = plant, batch, noise
         n = len(plant.drift)
-        move, slopes, spread = transitions(plant, gains, batch.steps, noise.process)
+        move, slopes, spread = known or transitions(plant, gains, batch.steps, noise.process)
         self.move, self.spread = move[:, :, 0, :n, :n], spread[:, :, 0, :n, :n]
         self._slopes = slopes[..., :n, :].reshape(*slopes.shape[:2], -1, slopes.shape[-1])
         self.errors = batch.states[:, 1:] - batch.apply(move[:, :, 0, :n], plant.lifted(batch.states[:, :-1]))

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import linalg
 
 from semnet.errors import SolverError, unknown
 from semnet.identification.annealing import Annealing
 from semnet.identification.changes import split_windows
-from semnet.identification.estimation import GainEstimate, estimate_gains
+from semnet.identification.estimation import GainEstimate, estimate_gains, lack
 from semnet.identification.filtering import FilteredLeastSquares
 from semnet.identification.plant import Plant, Window
 from semnet.identification.records import read_record
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from semnet.model.game import Game
     from semnet.solvers.riccati.defence import Defence
 
+_CHECKED = 12
 Windows = Iterable[tuple[ArrayLike, ArrayLike]]
 
 
@@ -117,10 +119,13 @@ def identify(
         split = isinstance(data, Sequence) and len(data) == 1
     law = setting.defence("nash" if defence is None else defence)
     plant, spans = setting.plant(law), []
+    early: list[Window] = []
 
     def noted(window: Window) -> Window:
         ends = window.times[[0, -1]].tolist() if len(window.times) else [np.nan, np.nan]
         spans.append((*ends, len(window.times)))
+        if len(early) < _CHECKED and not lack(plant, window):
+            early.append(Window(*(part.copy() for part in window.part(0, 2_000))))
         return window
 
     windows = split_windows(plant, data) if split else map(plant.checked, data)
@@ -132,6 +137,11 @@ def identify(
         raise SolverError(f"No window determines the attacker's gain: {reasons or 'there are no windows'}.")
     if problems:
         notes.append(f"{problems.total():,} of {len(estimates):,} windows determine nothing: {reasons}.")
+    if _defence_misfits(setting, plant, early):
+        notes.append(
+            "The states do not fit the defender's gain that was assumed, so the profiles are not to be trusted. "
+            "Give the gain that was played, or check the model and the order of the columns."
+        )
     annealing = Annealing(seed=seed).fit(
         [estimate.gain.ravel() for estimate in usable], covariances=[estimate.covariance for estimate in usable]
     )
@@ -143,6 +153,23 @@ def identify(
     alike = _similarity(setting, plant, annealing, levels, notes)
     profiles = [_profile(setting, plant, annealing, alike, index) for index in range(annealing.n_profiles_)]
     return Identification(setting, law, profiles, reports, annealing, alike, _defence(setting, profiles, notes), notes)
+
+
+def _defence_misfits(setting: Setting, plant: Plant, windows: list[Window]) -> bool:
+    """Whether most windows show feedback through the defender's inputs that its gain does not account for."""
+    unexplained = linalg.null_space(plant.attack.T).T @ np.hstack(list(setting.own.values()))
+    if not (windows and np.abs(unexplained).max(initial=0) > 1e-9 * np.abs(plant.attack).max()):
+        return False
+    extra = linalg.null_space(plant.attack.T) @ linalg.orth(unexplained)
+    attack = np.hstack([plant.attack, extra])
+    wider = Plant(plant.drift, attack, continuous=plant.continuous, constant=plant.constant, noise=plant.noise)
+    known = plant.attack.shape[1]
+    misfits = [
+        (np.abs(each.gain[known:]) > 5 * each.stderr[known:] + 1e-3 * np.abs(plant.attack @ each.gain[:known]).max())
+        for each in estimate_gains(wider, windows)
+        if each.determined
+    ]
+    return 2 * sum(misfit.any() for misfit in misfits) > len(misfits)
 
 
 def _similarity(setting: Setting, plant: Plant, found: Annealing, levels: int, notes: list[str]) -> Similarity | None:

@@ -67,7 +67,9 @@ def read_record(path: str | os.PathLike[str], setting: Setting, states: Sequence
         times = times * setting.step
     defence = None
     if all(played):
-        defence = _law(values, np.column_stack([log.numbers(column) for each in played for column in each]), runs)
+        defence = _law(
+            values, np.column_stack([log.numbers(column) for each in played for column in each]), runs, clock == "stage"
+        )
     bounded = group == "window" or (group == "episode" and not setting.switches)
     return Record([Window(times[rows], values[rows]) for rows in runs], bounded, defence, notes)
 
@@ -123,18 +125,21 @@ def _stages(log: Log, times: np.ndarray, runs: list[np.ndarray], notes: list[str
     return stages
 
 
-def _law(states: np.ndarray, actions: np.ndarray, runs: list[np.ndarray]) -> np.ndarray | None:
-    """The one affine law that the actions follow: of the row before, as `simulate` writes them, or of their own."""
+def _law(states: np.ndarray, actions: np.ndarray, runs: list[np.ndarray], lagged: bool) -> np.ndarray | None:
+    """The one affine law that the actions follow, if any.
+
+    `simulate` writes an action beside the state that it leads to, and others beside the state that it answers. Without
+    noise both readings fit, so the one to try first is `lagged` for a log that counts stages.
+    """
     later, earlier = (np.concatenate([rows[part] for rows in runs]) for part in (slice(1, None), slice(-1)))
-    best, law = EXACT, None
-    for seen in (earlier, later):
+    for seen in (earlier, later) if lagged else (later, earlier):
         table = np.column_stack([states[seen], np.ones(len(seen)), actions[later]])
         inputs, outputs = np.split(table[~np.isnan(table).any(axis=1)], [states.shape[1] + 1], axis=1)
         if len(inputs) < 2 * inputs.shape[1]:
             continue
         fitted, _, rank, _ = np.linalg.lstsq(inputs, outputs)
         size = np.abs(outputs).max() or 1.0
-        if rank == inputs.shape[1] and (miss := np.abs(inputs @ fitted - outputs).max() / size) < best:
+        if rank == inputs.shape[1] and np.abs(inputs @ fitted - outputs).max() < EXACT * size:
             fitted[-1] *= np.abs(fitted[-1]) > EXACT * size
-            best, law = miss, fitted.T
-    return law
+            return fitted.T
+    return None
