@@ -112,13 +112,17 @@ class Ladder(Concept):
         """The rungs of players whose responses do not depend on each other."""
         players = [player for player, lowest in rungs if lowest == 0]
         found = {(turn.player, level): turn.copy(rungs, level) for turn in batch if not turn.responds}
-        responders = [turn for turn in batch if turn.responds]
-        beliefs, requests = [], []
-        for turn in responders:
+        responders, beliefs, requests = [], [], []
+        for turn in (turn for turn in batch if turn.responds):
             earlier = order[: order.index(turn.player)] if order else ()
             believes = {
                 p: tuple(self.belief(level if p in earlier else level - 1)) for p in players if p != turn.player
             }
+            below = rungs[turn.player, level - 1]
+            if choices[turn.player].method.closed_form and not turn.sources and _faced(rungs, below, believes):
+                found[turn.player, level] = replace(below, level=level, believes=believes)
+                continue
+            responders.append(turn)
             believed = playing(rungs, {**believes, turn.player: only(level - 1)}) | turn.received(rungs, level)
             believed = {decision: policy.on(turn.game.domains[decision]) for decision, policy in believed.items()}
             beliefs.append(believes)
@@ -191,6 +195,14 @@ class _Turn:
             shared_from=giver,
             upper_bound=None,
         )
+
+
+def _faced(rungs: Rungs, rung: Rung, believes: Mapping[str, Shares]) -> bool:
+    """Whether a rung is already the optimal response to the very policies that are now believed in."""
+    if rung.quality != "optimal":
+        return False
+    before = playing(rungs, rung.believes)
+    return all(policy is before[decision] for decision, policy in playing(rungs, believes).items())
 
 
 def _turns(game: Game, players: Sequence[str]) -> list[_Turn]:

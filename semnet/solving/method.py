@@ -68,7 +68,7 @@ class Method(ABC):
     automatic: ClassVar[bool] = True
     """Whether the method may be chosen when the user names none."""
     closed_form: ClassVar[bool] = False
-    """Whether no other method can be quicker where this one applies, so that the others need not be asked."""
+    """Whether responses come from a formula. No other method is then asked, and none is worked out twice."""
 
     @abstractmethod
     def assess(self, game: Game, player: str) -> Assessment:

@@ -43,8 +43,9 @@ class EquilibriumConcept(Concept):
         """The equilibrium."""
 
     def solve(self, run: Run) -> Equilibrium:
-        unsolved = lowest_rungs(run.game, self._unsolved(run.game))
-        declared = Equilibrium(run.game, self.name, run.seed, unsolved, threads=run.threads)
+        declared = Equilibrium(
+            run.game, self.name, run.seed, lowest_rungs(run.game, run.game.level0()), threads=run.threads
+        )
         if run.checkpoint is None:
             return self._solved(declared)
         from semnet.storage import container, solutions
@@ -58,10 +59,6 @@ class EquilibriumConcept(Concept):
         solution = self._solved(replace(declared, settings=checkpoint.settings))
         solution.save(path)
         return solution
-
-    def _unsolved(self, game: Game) -> Profile:
-        """What stands in the solution until the equilibrium is found."""
-        return game.level0()
 
     def _solved(self, declared: Equilibrium) -> Equilibrium:
         game = declared.game

@@ -11,7 +11,7 @@ import numpy as np
 from semnet.errors import SolverError
 from semnet.exact import ExactGame
 from semnet.model.game import Game
-from semnet.policies import LinearPolicy, Profile
+from semnet.policies import LinearPolicy
 from semnet.solvers.equilibrium import limit
 from semnet.solvers.equilibrium.concept import EquilibriumConcept, Found, finite_model, trail
 from semnet.solvers.equilibrium.regrets import is_linear_quadratic, regrets_of
@@ -20,6 +20,7 @@ from semnet.solvers.equilibrium.sequence_form import minimax
 from semnet.solvers.equilibrium.tracing import Tracer
 from semnet.solvers.exact.search import best_response
 from semnet.solving.equilibrium import Equilibrium, Regret
+from semnet.solving.run import Run
 from semnet.solving.rung import lowest_rungs
 
 _ROUNDING, _ACCEPTED_REGRET = 1e-13, 1e-9
@@ -56,11 +57,13 @@ class Nash(EquilibriumConcept):
                 break
         return search.result()
 
-    def _unsolved(self, game: Game) -> Profile:
-        # A level 0 that is a response may not exist where the equilibrium does.
-        if is_linear_quadratic(game):
-            return {decision: LinearPolicy.constant(domain) for decision, domain in game.domains.items()}
-        return super()._unsolved(game)
+    def solve(self, run: Run) -> Equilibrium:
+        if not is_linear_quadratic(run.game):
+            return super().solve(run)
+        # A level 0 that is a response may not exist where the equilibrium does, so a copy of the game does without.
+        copy = replace(run.game)
+        copy.memo["level0"] = {decision: LinearPolicy.constant(domain) for decision, domain in copy.domains.items()}
+        return replace(super().solve(replace(run, game=copy)), game=run.game)
 
     def _solved(self, declared: Equilibrium) -> Equilibrium:
         if not is_linear_quadratic(game := declared.game):

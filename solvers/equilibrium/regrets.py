@@ -46,7 +46,7 @@ def regret(game: Game, profile: Mapping[str, Any] | None = None) -> dict[str, Re
 
 
 def is_linear_quadratic(game: Game) -> bool:
-    """Whether Riccati equations apply. A game with linear dynamics that they cannot solve is refused with the reason."""
+    """Whether Riccati equations apply. Linear dynamics that they cannot solve are refused with the reason."""
     if not isinstance(game, Game) or all(form.kind != "linear" for form in forms(game).values()):
         return False
     try:

@@ -192,7 +192,7 @@ def _refined(equation: Equation, P: np.ndarray) -> np.ndarray:
         if not (size := _square(step)) < last:
             break
         best, last, P = P, size, P + step
-        if size <= 1e-26 * _square(P):
+        if size <= 1e-24 * _square(P):
             return P
     return best
 

@@ -19,7 +19,7 @@ from semnet.solvers.riccati.descent import best_linear
 from semnet.solvers.riccati.laws import facing, law_of, own_law, policies_of, untimed
 from semnet.solvers.riccati.limits import SEARCHING, rounded_up, threshold
 from semnet.solvers.riccati.objective import Objective
-from semnet.solvers.riccati.problem import Problem
+from semnet.solvers.riccati.problem import Problem, decisions_of
 from semnet.solving.method import Assessment, Method, Quality, Response, Task
 
 
@@ -54,7 +54,12 @@ class Riccati(Method):
             raise SolverError("it has no logit response, which would be Gaussian noise on the action. Drop precision=.")
         game, player, system = task.game, task.player, system_of(task.game)
         problems, shares = facing(system, player, task.believed)
-        best = best_law(problems, shares, own_law(system, player, task.believed), bool(untimed(game, player)))
+        start = own_law(system, player, task.believed)
+        best = best_law(problems, shares, start, bool(untimed(game, player)))
+        if start is not None and best.law.shape == start.shape and (abs(best.law - start) <= 1e-12 * abs(start)).all():
+            # Handing back the same policies lets the ladder see that it has reached a fixed point.
+            kept = {decision: task.believed[decision] for decision in decisions_of(system, [player])}
+            return Response(kept, best.quality, upper_bound=best.upper_bound)
         law = best.law[0] if system.horizon == 1 and best.law.ndim == 3 else best.law
         return Response(policies_of(game, [player], law), best.quality, upper_bound=best.upper_bound)
 
