@@ -58,7 +58,7 @@ net.level0_response("attacker")
 
 
 def game(**parameters: Any) -> sn.Game:
-    """The defender against one attacker. A level-k attacker responds to the level-k defender, who therefore goes first."""
+    """The defender against one attacker. A level-k attacker responds to the level-k defender."""
     return net.iterate(math.inf, order=["defender", "attacker"], stages=STAGES).with_parameters(**parameters)
 
 
@@ -81,7 +81,8 @@ def taking_turns(inputs: Sequence[Any] = (K, K), *, window: int = 40, turns: int
     def alone(matrix: Any, gamma: float, Q: Any, R: Any) -> dict[str, Any]:
         return game(K=matrix, gamma=gamma, Q=Q, R=R).level0()
 
-    motion, cost = {"prev_x": A, "u": B}, dict(COST)
+    motion: dict[str, Any] = {"prev_x": A, "u": B}
+    cost = dict(COST)
     for i, matrix in enumerate(inputs, start=1):
         name = f"d{i}"
         effort = {(name, name): lambda gamma, turn, i=i: -(gamma**2) * (turn == i)}

@@ -67,6 +67,10 @@ def test_level_0_of_the_vehicle_is_a_chain_of_responses():
     assert level0["d"].gain == pytest.approx(ATTACK, abs=1e-5)
 
 
+def test_an_intervention_keeps_a_level_0_that_is_a_response():
+    assert sn.intervene(vehicle.game(), d=[0.0]).level0()["u"].gain == pytest.approx(LQR, abs=1e-5)
+
+
 def test_a_level_0_that_does_not_exist_is_refused_only_when_it_is_needed():
     game = vehicle.game(gamma=1.9)
     assert sn.evaluate(game, {"attacker": [0.0]})["defender"].status == "exact"

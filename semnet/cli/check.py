@@ -29,7 +29,11 @@ def check(name: GameName, settings: Settings = None, json: Json = False) -> Outp
         for n, node in game.nodes.items()
     ]
     domains = [_domain(game, domain) for domain in game.domains.values()]
+    is_linear, verdict = _linear(game)
     players = [_player(game, player) for player in game.players]
+    if is_linear and game.endless:
+        for player in players:
+            player.update(sufficient_recall=True, recall="it sees the whole state, and every stage is alike")
     data = {"game": game.name, "horizon": game.horizon, "discount": game.discount, "parameters": dict(game.parameters)}
     tables = [
         Table(["parameter", "value"], [(parameter, _shown(value)) for parameter, value in game.parameters.items()]),
@@ -42,9 +46,9 @@ def check(name: GameName, settings: Settings = None, json: Json = False) -> Outp
     ]
     horizon = f"infinite ({game.horizon:,} stages are simulated)" if game.endless else f"{game.horizon:,}"
     heading = f"{game.name}: no mistakes found. {len(nodes)} nodes, horizon {horizon}, discount {game.discount:g}."
-    if linear := _linear(game):
-        data |= {"endless": game.endless, "linear": linear}
-        heading += f"\n{linear}"
+    if verdict:
+        data |= {"endless": game.endless, "linear_quadratic": is_linear, "linear": verdict}
+        heading += f"\n{verdict}"
     return Output(
         data | {"nodes": nodes, "domains": domains, "players": players},
         [heading, *(table for table in tables if table.rows)],
@@ -58,19 +62,19 @@ def _shown(value: Any) -> str:
     return repr(value)
 
 
-def _linear(game: Game) -> str | None:
-    """Whether a game with linear or quadratic nodes is linear-quadratic as a whole."""
+def _linear(game: Game) -> tuple[bool, str]:
+    """Whether a game is linear-quadratic, with a sentence on it if any node is declared so."""
     from semnet.linear import system_of
     from semnet.model.forms import forms
 
     if not forms(game):
-        return None
+        return False, ""
     try:
         system = system_of(game)
     except SolverError as error:
-        return f"Riccati equations do not apply, because {error}"
+        return False, f"Riccati equations do not apply, because {error}"
     time = f"continuous time, in stages of {system.step:g}" if system.continuous else "discrete time"
-    return "Linear-quadratic in {}. States: {}. Inputs: {}.".format(time, *system.B.shape)
+    return True, "Linear-quadratic in {}. States: {}. Inputs: {}.".format(time, *system.B.shape)
 
 
 def _if_cheap(question: Callable[..., Any], game: Game, subject: str) -> Any:

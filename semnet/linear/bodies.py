@@ -81,7 +81,7 @@ def with_bodies(
             continue
         except ModelError as error:
             problems += [problem for problem in error.problems if isinstance(problem, Problem)]
-    return replace(game, declared_nodes=nodes), problems
+    return replace(game, declared_nodes=nodes), list(dict.fromkeys(problems))
 
 
 class _Maker:

@@ -82,4 +82,11 @@ def _edited(game: Game, changed: Mapping[str, Node], snapshot: Snapshot) -> Game
     problems = list(checks.structure(edited))
     if problems := problems or probing.values(edited, runnable=True):
         raise ModelError(*problems)
+    # A level 0 that is a response answers the game as it was.
+    kept = [
+        name
+        for name, domain in edited.domains.items()
+        if name in game.level0_responses and game.domains[name].fits(domain)
+    ]
+    edited.memo["level0"] = {name: game.level0()[name].on(edited.domains[name]) for name in kept}
     return edited
