@@ -66,7 +66,7 @@ def _value(system: System, player: str, match: Sequence[Draw]) -> float:
     move, reward = loop(0)
     # States that stay at zero, or that no reward ever sees, may be unstable without harm.
     excited = _reached(move != 0, np.logical_or(start.any(axis=0), noise.any(axis=0)))
-    kept = excited & _reached(move.T != 0, reward.any(axis=0) | final.any(axis=0))
+    kept = excited & _reached(move.T != 0, np.logical_or(reward.any(axis=0), final.any(axis=0)))
     kept[-1] = True
     move, noise, reward, final, start = (matrix[np.ix_(kept, kept)] for matrix in (move, noise, reward, final, start))
     step = span(move, noise, reward)
