@@ -42,7 +42,8 @@ def fit(plant: Plant, batch: Batch, noise: Noise, start: np.ndarray, iterations:
         step = (inverse @ score[better, :, None])[..., 0]
         gained = (step * score[better]).sum(axis=1)
         scale = np.maximum((cost[better] - gained) / (freedom - 2), floors[moved])
-        settled = gained <= SETTLED * scale
+        size = np.abs(trial[moved]).max(axis=(1, 2))
+        settled = (gained <= SETTLED * scale) | (np.abs(step).max(axis=1) <= 100 * ROUNDING * size)
         step = step.reshape(-1, *start.shape[1:])
         length = np.abs(np.linalg.eigvals(plant.attack @ step[..., : len(plant.drift)])).max(axis=1, initial=0)
         result.gains[moved], costs[moved] = trial[moved], cost[better]
@@ -65,7 +66,7 @@ def fit_twice(plant: Plant, batch: Batch, noise: Noise, start: np.ndarray) -> Fi
     if len(again):
         stepwise = Noise(0 * noise.sensor, noise.process + np.diag(noise.sensor))
         second = fit(plant, batch.only(again), noise, fit(plant, batch.only(again), stepwise, start[again], 8).gains)
-        better = second.found & (~result.found[again] | (second.scales < result.scales[again]))
+        better = second.found & (second.scales < result.scales[again] / 2)
         for old, new in zip(result, second, strict=True):
             old[again[better]] = new[better]
     return result
