@@ -69,3 +69,9 @@ def test_regrets_away_from_equilibrium():
     assert regrets["defender"] > 1
     assert regrets["attacker"] < 1e-9
     assert sn.regret(vehicle.game(gamma=1.9), vehicle.game().level0())["attacker"] == math.inf
+
+
+def test_infinite_totals_do_not_pass_for_no_regret():
+    game = random_game(1, False, discount=1)
+    assert sn.regret(game)["pu"].upper_bound == math.inf
+    assert sn.solve(game, Nash()).regret["pu"].upper_bound == 0

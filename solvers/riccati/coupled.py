@@ -105,12 +105,19 @@ class _Search:
             gain[block] = solve(self._own(index, gain), gain[block]).gain
         return gain
 
-    def _step(self, gain: np.ndarray) -> np.ndarray | None:
-        """How the gain changes if everyone acts greedily on the costs that it leads to."""
+    def _step(self, gain: np.ndarray, *, together: bool = True) -> np.ndarray | None:
+        """How the gain changes if everyone acts greedily on the costs that it leads to, together or each alone."""
         closed = [equation.closed(gain) for equation in self.equations]
         if not np.isfinite(gain).all() or not (loop := Loop(closed[0][0], self._problem.system.continuous)).stable:
             return None
-        return joint_gain(self._problem, self.equations, [loop.total(cost) for _, cost in closed]) - gain
+        costs, n = [loop.total(cost) for _, cost in closed], gain.shape[1]
+        if together:
+            return joint_gain(self._problem, self.equations, costs) - gain
+        step = np.empty_like(gain)
+        for equation, P, block in zip(self.equations, costs, self._problem.blocks, strict=True):
+            rows = equation.slopes(P)[block]
+            step[block] = -np.linalg.lstsq(rows[:, n:][:, block], rows[:, :n] + rows[:, n:] @ gain)[0]
+        return step
 
     def iterated(self, gain: np.ndarray) -> np.ndarray:
         """Lyapunov iteration: half steps at first, and Anderson's acceleration near the end."""
@@ -137,12 +144,12 @@ class _Search:
         from scipy.optimize import root
 
         def change(flat: np.ndarray) -> np.ndarray:
-            step = self._step(flat.reshape(gain.shape))
+            step = self._step(flat.reshape(gain.shape), together=False)
             return np.full(flat.size, 1e6 * abs(gain).max()) if step is None else step.ravel()
 
         if gain.size > _MOST_UNKNOWNS:
             raise NoSolution("the Lyapunov iteration does not settle")
-        options = {"maxfev": 100 + 10 * gain.size, "factor": 1.0}
+        options = {"maxfev": 200 + 30 * gain.size, "factor": 1.0}
         return root(change, gain.ravel(), tol=_SETTLED, options=options).x.reshape(gain.shape)
 
     def verified(self, gain: np.ndarray) -> list[np.ndarray]:
@@ -158,7 +165,7 @@ class _Search:
                 raise NoSolution(f"for {player!r}, {refusal}") from None
             require_convex(equation.slopes(P)[:, len(P) :], f"{player}'s")
             if abs(best - gain[block]).max() > _ACCEPTED * abs(gain).max():
-                raise NoSolution(f"{player!r} would still change its gain")
+                raise NoSolution(f"where the last search ended, {player!r} would still change its gain")
             curvatures.append(P)
         return curvatures
 

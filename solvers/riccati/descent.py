@@ -11,8 +11,8 @@ import numpy as np
 from semnet.solvers.riccati.algebraic import NoSolution
 from semnet.solvers.riccati.objective import Objective, Slope
 
-_MOST_STEPS, _MOST_HALVINGS, _MOST_DAMPINGS, _MEMORY, _MOST_STARTS = 500, 40, 80, 12, 4
-_AIMED, _ACCEPTED = 1e-15, 1e-9
+_MOST_STEPS, _MOST_HALVINGS, _MOST_DAMPINGS, _MEMORY, _MOST_STARTS = 300, 30, 80, 12, 4
+_AIMED, _AIMED_IN_STAGES, _ACCEPTED = 1e-15, 1e-10, 1e-7
 """What another step promises to save, as a share of the cost."""
 
 
@@ -53,11 +53,13 @@ def _descend(objective: Objective, law: np.ndarray, damping: float = 0.0, steps:
     if (here := objective(law, damping)) is None:
         return Descent(law, np.inf, False)
     memory: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_MEMORY)
+    # Once the fast modes have died out, a late stage's gain on them hardly matters, and must not be chased.
+    aimed, ridge = (_AIMED_IN_STAGES, 1e-5) if law.ndim == 3 else (_AIMED, 0.0)
     for _ in range(steps):
-        direction = -_scaled(here, memory)
+        direction = -_scaled(here, memory, ridge)
         promise = -np.vdot(here.gradient, direction)
         size = abs(here.cost) + abs(np.vdot(law, here.weight @ law @ here.moments))
-        if promise <= _AIMED * size:
+        if promise <= aimed * size:
             break
         for length in 0.5 ** np.arange(_MOST_HALVINGS):
             there = objective(law + length * direction, damping)
@@ -65,7 +67,7 @@ def _descend(objective: Objective, law: np.ndarray, damping: float = 0.0, steps:
                 break
         else:
             break
-        if there.cost == here.cost:
+        if here.cost - there.cost <= aimed * size:
             break
         if np.vdot(direction, change := there.gradient - here.gradient) > 0:
             memory.append((length * direction, change))
@@ -73,22 +75,22 @@ def _descend(objective: Objective, law: np.ndarray, damping: float = 0.0, steps:
     return Descent(law, float(here.cost), bool(abs(promise) <= _ACCEPTED * size))
 
 
-def _scaled(here: Slope, memory: deque[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+def _scaled(here: Slope, memory: deque[tuple[np.ndarray, np.ndarray]], ridge: float) -> np.ndarray:
     step, shares = here.gradient, []
     for moved, change in reversed(memory):
         shares.append(np.vdot(moved, step) / np.vdot(moved, change))
         step = step - shares[-1] * change
-    step = _inverse(here.weight) @ step @ _inverse(here.moments)
+    step = _inverse(here.weight) @ step @ _inverse(here.moments, ridge)
     for (moved, change), share in zip(memory, reversed(shares), strict=True):
         step = step + moved * (share - np.vdot(change, step) / np.vdot(moved, change))
     return step
 
 
-def _inverse(matrix: np.ndarray) -> np.ndarray:
+def _inverse(matrix: np.ndarray, ridge: float = 0.0) -> np.ndarray:
     """A positive pseudo-inverse that does not depend on the units of the rows."""
     units = np.sqrt(abs(np.diagonal(matrix, axis1=-2, axis2=-1)))
     units = np.divide(1, units, out=np.zeros_like(units), where=units > 0)
     units = units[..., None] * units[..., None, :]
     sizes, axes = np.linalg.eigh(matrix * units)
-    inverted = np.divide(1, abs(sizes), out=np.zeros_like(sizes), where=abs(sizes) > 1e-12)
+    inverted = np.divide(1, abs(sizes) + ridge, out=np.zeros_like(sizes), where=abs(sizes) > 1e-12)
     return (axes * inverted[..., None, :]) @ axes.mT * units

@@ -10,7 +10,7 @@ from semnet.engine.evaluation import evaluate
 from semnet.errors import SolverError, listing
 from semnet.linear import System, system_of
 from semnet.model.game import Game
-from semnet.policies import Profile
+from semnet.policies import Mixture, Policy, Profile
 from semnet.solvers.riccati import coupled, horizon, stationary
 from semnet.solvers.riccati.algebraic import NoSolution
 from semnet.solvers.riccati.laws import law_of, policies_of, untimed
@@ -44,7 +44,7 @@ def feedback_nash(game: Game) -> tuple[Profile, str]:
         raise NoSolution(f"Nash on {game.name!r}: {refusal}.") from None
     profile = policies_of(game, players, law[0] if system.horizon == 1 else law)
     for first, *rest in game.policy_uses.values():
-        if not all(np.allclose(law_of(profile[node.name]), law_of(profile[first.name])) for node in rest):
+        if not all(_alike(profile[node.name], profile[first.name]) for node in rest):
             raise SolverError(f"The equilibrium needs different gains where the policy {first.policy!r} is shared.")
     return profile, reason
 
@@ -59,5 +59,15 @@ def linear_regrets(game: Game, profile: Profile) -> dict[str, Regret]:
             regrets[player] = Regret(math.inf)
             continue
         earned, found = values[player].value, evaluate(game, {**profile, **response.policies})[player].value
-        regrets[player] = Regret.between(earned, found, response.quality, response.upper_bound)
+        if not math.isnan(found - earned):
+            regrets[player] = Regret.between(earned, found, response.quality, response.upper_bound)
+        elif not all(_alike(policy, profile[decision]) for decision, policy in response.policies.items()):
+            regrets[player] = Regret(0.0, math.inf)  # Two infinite totals have no difference.
     return regrets
+
+
+def _alike(policy: Policy, other: Policy) -> bool:
+    if isinstance(other, Mixture):
+        return False
+    law = law_of(policy)
+    return bool(abs(law - law_of(other)).max() <= 1e-8 * abs(law).max())

@@ -16,7 +16,7 @@ from semnet.solving.concept import Concept, solve
 SEARCHING = ContextVar("searching", default=False)
 """Whether a failure is expected, so that no time should go into finding its remedy."""
 
-_MOST_DOUBLINGS = 24
+_LEAPS = (2.0, 4.0, 64.0, 4096.0)
 
 
 def smallest_gamma(game: Game, concept: Concept, parameter: str = "gamma") -> float:
@@ -56,8 +56,8 @@ def smallest_gamma(game: Game, concept: Concept, parameter: str = "gamma") -> fl
 def threshold(works: Callable[[float], bool], start: float, tolerance: float) -> float:
     """A positive value that works, within a relative tolerance of the least one. Infinite if none is found."""
     above = works(start)
-    factor = 0.5 if above else 2.0
-    for _ in range(_MOST_DOUBLINGS):
+    for leap in _LEAPS:
+        factor = 1 / leap if above else leap
         if works(start * factor) != above:
             break
         start *= factor
@@ -65,7 +65,7 @@ def threshold(works: Callable[[float], bool], start: float, tolerance: float) ->
         return 0.0 if above else math.inf
     low, high = sorted([start, start * factor])
     while high - low > tolerance * high:
-        low, high = (low, middle) if works(middle := (low + high) / 2) else (middle, high)
+        low, high = (low, middle) if works(middle := math.sqrt(low * high)) else (middle, high)
     return high
 
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import expm
 
-from semnet.solvers.riccati.algebraic import Equation
 from semnet.solvers.riccati.horizon import substeps
 from semnet.solvers.riccati.lyapunov import Loop
 from semnet.solvers.riccati.problem import Problem
@@ -36,6 +35,7 @@ class Objective:
         self.problems, self.shares = problems, shares
         system = self._system = problems[0].system
         self._affine = any(problem.affine for problem in problems)
+        self._fastest = 0.0
         mean = np.append(system.start_mean, 1.0)
         self._start = np.pad(system.start_covariance, (0, 1)) + np.outer(mean, mean)
         self._noise = np.pad(system.noise, (0, 1))
@@ -79,50 +79,65 @@ class Objective:
         if not (factored := Loop(loop, system.continuous)).stable:
             return None
         P = factored.total(cost)
-        return self._slope(equation, law, P, factored.total(source, forward=True), float(np.vdot(P, source)))
+        return self._slope(equation.slopes(P), law, factored.total(source, forward=True), float(np.vdot(P, source)))
 
-    def _slope(self, equation: Equation, law: np.ndarray, P: np.ndarray, moments: np.ndarray, cost: float) -> Slope:
-        slopes = equation.slopes(P)
-        weight = slopes[:, len(P) :]
+    def _slope(self, slopes: np.ndarray, law: np.ndarray, moments: np.ndarray, cost: float) -> Slope:
+        """The arrays may have a first axis for the stage."""
+        width = law.shape[-1]
+        weight = slopes[..., width:]
         if not self._affine:
             moments = moments.copy()
-            moments[-1] = moments[:, -1] = 0
-        return Slope(cost, (slopes[:, : len(P)] + weight @ law) @ moments, weight, moments)
+            moments[..., -1, :] = moments[..., -1] = 0
+        return Slope(cost, (slopes[..., :width] + weight @ law) @ moments, weight, moments)
 
     def _staged(self, problem: Problem, law: np.ndarray) -> Slope | None:
-        system, stages = self._system, range(self._system.horizon or 0)
+        system, stages, width = self._system, range(self._system.horizon or 0), law.shape[-1]
+        equations = [problem.lifted(0, stage) for stage in (stages if problem.dynamics.ndim == 3 else [0])]
+        dynamics, weights = np.array([e.dynamics for e in equations]), np.array([e.weight for e in equations])
         laws = np.broadcast_to(law, (len(stages), *law.shape[-2:]))
-        equations = [problem.lifted(0, stage) for stage in stages]
-        loops, costs = map(np.array, zip(*map(Equation.closed, equations, laws), strict=True))
-        noises, decay, nodes = np.broadcast_to(self._noise, loops.shape), system.discount, [1.0]
+        closing = np.concatenate([np.broadcast_to(np.eye(width), (len(stages), width, width)), laws], axis=1)
+        loops, costs = dynamics @ closing, closing.mT @ weights @ closing
+        noises, count, decay = np.broadcast_to(self._noise, loops.shape), 1, system.discount
         if system.continuous:
-            count = 2 * substeps(problem, 4 * abs(np.linalg.eigvals(loops)).max())
-            span = system.step / count
-            decay, nodes = math.exp(-system.rate * span), [span / 3 * w for w in [1, *[4, 2] * (count // 2)]]
-            nodes[-1] /= 2
-            costs = _swept(loops - system.rate / 2 * np.eye(len(self._start)), costs, span)
+            speed = abs(np.linalg.eigvals(loops)).max()
+            # A wild trial step is turned down here, where it would take ever more substeps to price.
+            self._fastest = self._fastest or 30 * max(speed, 1 / system.step)
+            if speed > self._fastest:
+                return None
+            count = 2 * substeps(problem, 4 * speed)
+            span, decay = system.step / count, system.discount ** (1 / count)
+            costs = _swept(loops - system.rate / 2 * np.eye(width), costs, span)
             loops, noises = expm(loops * span), _swept(loops.mT, noises, span)
-        steps = max(1, len(nodes) - 1)
-        moments, shocks = [self._start], 1.0
-        for stage in np.repeat(stages, steps):
-            shocks *= decay
-            moments.append(decay * loops[stage] @ moments[-1] @ loops[stage].T + shocks * noises[stage])
-        ahead = [-system.final[problem.players[0]]]
-        for stage in np.repeat(stages, steps)[::-1]:
-            ahead.append(costs[stage] + decay * loops[stage].T @ ahead[-1] @ loops[stage])
-        ahead.reverse()
-        total, parts = float(np.vdot(ahead[0], self._start)), []
-        for stage in stages:
-            terms = []
-            for at, node in enumerate(nodes, stage * steps):
-                P = ahead[at] if system.continuous else decay * ahead[at + 1]
-                total += node * decay**at * float(np.vdot(P, self._noise))
-                terms.append(self._slope(equations[stage], laws[stage], P, node * moments[at], 0.0))
-            parts.append((sum(t.gradient for t in terms), terms[0].weight, sum(t.moments for t in terms)))
-        gradient, weight, moment = map(np.array, zip(*parts, strict=True))
+        moves, spreads, earned = math.sqrt(decay) * loops, decay * noises, costs
+        whole = (moves, spreads, earned)
+        for done in range(1, count):
+            spread = moves @ whole[1] @ moves.mT + decay**done * spreads
+            whole = moves @ whole[0], spread, earned + moves.mT @ whole[2] @ moves
+        scales = system.discount ** np.arange(len(stages))[:, None, None]
+        moments, ahead = [self._start], [-system.final[problem.players[0]]]
+        for stage in stages[:-1]:
+            moments.append(whole[0][stage] @ moments[-1] @ whole[0][stage].T + scales[stage] * whole[1][stage])
+        for stage in reversed(stages):
+            ahead.append(whole[2][stage] + whole[0][stage].T @ ahead[-1] @ whole[0][stage])
+        total, X, P = float(np.vdot(ahead[-1], self._start)), np.array(moments), np.array(ahead[-2::-1])
+        steer = dynamics[:, :, width:].mT
+        if not system.continuous:
+            total += float((scales * P * spreads).sum())
+            found = [self._slope(weights[:, width:] + decay * steer @ P @ dynamics, laws, X, 0.0)]
+        else:
+            # Simpson's rule over the substeps, for all stages at once.
+            within, found = [P], []
+            for _ in range(count):
+                within.append(earned + moves.mT @ within[-1] @ moves)
+            for done, (P, node) in enumerate(zip(within[::-1], [1, *[4, 2] * (count // 2 - 1), 4, 1], strict=True)):
+                total += node * span / 3 * decay**done * float((scales * P * self._noise).sum())
+                slopes = weights[:, width:] + np.pad(steer @ P, ((0, 0), (0, 0), (0, problem.inputs)))
+                found.append(self._slope(slopes, laws, node * span / 3 * X, 0.0))
+                X = moves @ X @ moves.mT + decay**done * scales * spreads
+        gradient, moment = np.sum([f.gradient for f in found], axis=0), np.sum([f.moments for f in found], axis=0)
         if law.ndim == 2:
-            return Slope(total, gradient.sum(axis=0), weight.mean(axis=0), moment.sum(axis=0))
-        return Slope(total, gradient, weight, moment)
+            return Slope(total, gradient.sum(axis=0), found[0].weight.mean(axis=0), moment.sum(axis=0))
+        return Slope(total, gradient, found[0].weight, moment)
 
 
 def _swept(loops: np.ndarray, weights: np.ndarray, span: float) -> np.ndarray:
