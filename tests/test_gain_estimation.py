@@ -143,6 +143,12 @@ def test_changes_of_attacker_are_found(plant, process, sensor, slack):
     assert len(list(split_windows(plant, [(times, play(plant, GAIN, times, rng, process))]))) == 1
 
 
+def test_rounding_to_significant_digits_is_no_change():
+    times = np.arange(600) / 20
+    states = np.vectorize(lambda x: float(f"{x:.5g}"))(play(PLANT, GAIN, times, np.random.default_rng(7)))
+    assert len(list(split_windows(PLANT, [(times, states)]))) == 1
+
+
 def test_fresh_starts_are_found_even_under_the_same_attacker():
     rng, times = np.random.default_rng(6), np.arange(1000) / 50
     states = np.vstack([play(PLANT, GAIN, times[:100], rng) for _ in range(10)]) + 1e-3 * rng.normal(size=(1000, 3))

@@ -91,6 +91,14 @@ def test_a_log_from_simulate_shows_which_defence_was_played(tmp_path):
     assert "0 (1.00)" in text
 
 
+@pytest.mark.parametrize("attackers", [GAINS[[0, 2, 4]], np.zeros((1, 4))])
+def test_attackers_who_never_vary(attackers):
+    experiment = Experiment(PLANT, attackers, [0] * len(attackers), windows=20, samples=60, step=0.01)
+    found = sn.identify(vehicle.game(), experiment)
+    np.testing.assert_allclose(by_third_entry(found), attackers, atol=1e-4)
+    assert not found.notes
+
+
 def test_a_wrong_defence_is_pointed_out():
     windows = list(Experiment(PLANT, GAINS[:1], [0.01], windows=10, samples=300, sensor_noise=1e-4))
     assert not any("defence" in note for note in sn.identify(vehicle.game(), windows).notes)

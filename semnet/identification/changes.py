@@ -112,6 +112,11 @@ def _change(plant: Plant, noise: Noise, start: np.ndarray, piece: Window, first:
     if not fitted.covariances.any():
         return None
     errors = Innovations(plant, batch, fitted.gains, noise)
+    if (
+        np.abs(errors.errors[0])
+        <= _resolution(window.states) * (1 + np.abs(errors.move[0]).sum(axis=-1).max(axis=0)) / 2
+    ).all():
+        return None
     white, slopes = errors.white[0], errors.slopes()[:, 0]
     count, entries = len(white), len(slopes)
 
@@ -132,8 +137,21 @@ def _change(plant: Plant, noise: Noise, start: np.ndarray, piece: Window, first:
         if len(places) > high - low:
             break
         low, high = places[max(best - 1, 0)], places[min(best + 1, len(places) - 1)]
-    cost, freedom = float((white**2).sum()), white.size - 2 * entries
-    floor = white.size * rounding(batch, noise)[0]
-    evidence = freedom * np.log((cost + floor) / (max(cost - explained[best], 0) + floor))
+    place, floor = int(places[best]), rounding(batch, noise)[0]
+    cost, freedom = float((white**2).sum()) + floor * white.size, white.size - 2 * entries
+    evidence = freedom * np.log(cost / max(cost - explained[best], floor * white.size))
+    # Noise may grow with the state, so the change must also stand out against the noisier side alone.
+    for side, part in enumerate((white[:place], white[place:])):
+        left = float((part**2).sum() - steps[side, best] @ score[side, best])
+        evidence = min(evidence, explained[best] / max(left / max(part.size - entries, 1), floor))
     large = np.abs(steps[0, best] - steps[1, best]).max() > NEGLIGIBLE * np.abs(fitted.gains).max()
-    return first + int(places[best]) + 1 if large and evidence > special.chdtri(entries, FALSE_ALARM / count) else None
+    return first + place + 1 if large and evidence > special.chdtri(entries, FALSE_ALARM / count) else None
+
+
+def _resolution(states: np.ndarray) -> float:
+    """One unit in the last digit of the largest state, if states were saved with fewer than eight significant ones."""
+    sizes = np.abs(states[np.abs(states) > 1e-290])
+    powers = 10 ** np.floor(np.log10(sizes))
+    scaled = ((sizes / powers * 10.0**decimals, decimals) for decimals in range(2, 7))
+    decimals = next((decimals for each, decimals in scaled if np.abs(each - each.round()).max() < 1e-6), 7)
+    return float(powers.max() / 10.0**decimals)

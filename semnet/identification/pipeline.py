@@ -142,9 +142,9 @@ def identify(
             "The states do not fit the defender's gain that was assumed, so the profiles are not to be trusted. "
             "Give the gain that was played, or check the model and the order of the columns."
         )
-    annealing = Annealing(seed=seed).fit(
-        [estimate.gain.ravel() for estimate in usable], covariances=[estimate.covariance for estimate in usable]
-    )
+    gains = np.array([estimate.gain.ravel() for estimate in usable])
+    floor = _resolution(plant, float(np.median(np.abs(gains).max(axis=1)))) ** 2 * np.eye(gains.shape[1])
+    annealing = Annealing(seed=seed).fit(gains, covariances=[estimate.covariance + floor for estimate in usable])
     labels = iter(annealing.labels_.tolist())
     reports = [
         WindowReport(*span, estimate, next(labels) if estimate.determined else None)
@@ -153,6 +153,11 @@ def identify(
     alike = _similarity(setting, plant, annealing, levels, notes)
     profiles = [_profile(setting, plant, annealing, alike, index) for index in range(annealing.n_profiles_)]
     return Identification(setting, law, profiles, reports, annealing, alike, _defence(setting, profiles, notes), notes)
+
+
+def _resolution(plant: Plant, size: float) -> float:
+    """The least difference in gains of this size that means anything, given that models are typed to a few digits."""
+    return 1e-4 * size + 1e-6 * float(np.abs(plant.drift).max() / np.abs(plant.attack).max())
 
 
 def _defence_misfits(setting: Setting, plant: Plant, windows: list[Window]) -> bool:
@@ -164,8 +169,10 @@ def _defence_misfits(setting: Setting, plant: Plant, windows: list[Window]) -> b
     attack = np.hstack([plant.attack, extra])
     wider = Plant(plant.drift, attack, continuous=plant.continuous, constant=plant.constant, noise=plant.noise)
     known = plant.attack.shape[1]
+    unit = np.abs(plant.attack).max()
     misfits = [
-        (np.abs(each.gain[known:]) > 5 * each.stderr[known:] + 1e-3 * np.abs(plant.attack @ each.gain[:known]).max())
+        np.abs(each.gain[known:])
+        > 5 * each.stderr[known:] + 10 * unit * _resolution(plant, np.abs(each.gain[:known]).max())
         for each in estimate_gains(wider, windows)
         if each.determined
     ]
