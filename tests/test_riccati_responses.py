@@ -1,5 +1,6 @@
 """Riccati responses under the ladders, the limits of gamma, and the best defence."""
 
+import io
 import json
 import math
 import re
@@ -152,8 +153,9 @@ def test_the_diagnostics_can_go_either_way():
     assert [found.holds for found in theorem_1(solution)] == [True, True]
 
 
-def test_the_command_line_gives_gains(capsys):
-    assert run(["solve", "vehicle", "--level", "2", "--json"]) == 0
-    levels = json.loads(capsys.readouterr().out)["levels"]
+def test_the_command_line_gives_gains():
+    printed = io.StringIO()
+    assert run(["solve", "vehicle", "--level", "2", "--json"], printed) == 0
+    levels = json.loads(printed.getvalue())["levels"]
     gains = [entry["gain"][0] for entry in levels if entry["player"] == "attacker"]
     np.testing.assert_allclose(gains, ATTACKER, atol=1e-6)

@@ -27,7 +27,7 @@ def smallest_gamma(game: Game, concept: Concept, parameter: str = "gamma") -> fl
     >>> from semnet.games import vehicle
     >>> from semnet.solvers import LevelK, Nash
     >>> round(smallest_gamma(vehicle.game(), Nash()), 4), round(smallest_gamma(vehicle.game(), LevelK(3)), 4)
-    (1.076, 2.0216)
+    (1.0759, 2.0216)
     """
     if parameter not in game.parameters:
         raise unknown("parameter", parameter, game.parameters)

@@ -59,10 +59,9 @@ class Problem(NamedTuple):
 
     def alone(self, index: int, law: np.ndarray) -> Problem:
         """One player's problem while the rest of these players follow a joint law."""
-        n, block = self.states, self.blocks[index]
-        parts = [(slice(0, block.start), law[..., : block.start, :]), (block, None)]
-        parts.append((slice(block.stop, self.inputs), law[..., block.stop :, :]))
-        basis = _basis(n, self.inputs, [part for part in parts if part[1] is not None], [block])
+        block = self.blocks[index]
+        fixed = [(other, law[..., other, :]) for other in self.blocks if other != block]
+        basis = _basis(self.states, self.inputs, fixed, [block])
         cost = basis.mT @ self.costs[index] @ basis
         own = [slice(0, block.stop - block.start)]
         return Problem(self.system, [self.players[index]], own, self.dynamics @ basis, [cost])
@@ -81,7 +80,7 @@ def pose(system: System, players: Sequence[str], laws: Laws) -> Problem:
         free += own
         blocks.append(slice(width, width := width + sum(part.stop - part.start for part in own)))
     fixed = [(system.inputs[d], laws[d]) for d, owner in system.owners.items() if owner not in players]
-    basis = _basis(*system.B.shape, fixed, free)
+    basis = _basis(len(system.A), system.B.shape[1], fixed, free)
     dynamics = np.concatenate([system.A, system.B, system.c[:, None]], axis=1) @ basis
     return Problem(system, players, blocks, dynamics, [-(basis.mT @ system.rewards[p] @ basis) for p in players])
 
