@@ -75,3 +75,10 @@ def test_infinite_totals_do_not_pass_for_no_regret():
     game = random_game(1, False, discount=1)
     assert sn.regret(game)["pu"].upper_bound == math.inf
     assert sn.solve(game, Nash()).regret["pu"].upper_bound == 0
+
+
+def test_an_equilibrium_is_stored_where_no_level_0_exists(tmp_path):
+    game = vehicle.game(gamma=1.5)
+    solution = sn.solve(game, Nash())
+    solution.save(tmp_path / "nash.semnet")
+    np.testing.assert_array_equal(sn.load(tmp_path / "nash.semnet", game).policy("u").gain, solution.policy("u").gain)

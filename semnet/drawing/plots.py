@@ -79,7 +79,7 @@ def plot_trajectories(
         column[-1].xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
         if length < game.horizon:
             column[-1].set_xlabel(f"stage (the episode stopped after {length:,} of {game.horizon:,})")
-    return _saved(figure, path)
+    return saved(figure, path)
 
 
 def plot_curves(solution: Solution, path: PathLike | None = None) -> Figure:
@@ -106,8 +106,8 @@ def plot_curves(solution: Solution, path: PathLike | None = None) -> Figure:
             if 0 < 20 * axes.dataLim.xmin < axes.dataLim.xmax:
                 axes.set_xscale("log")
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-            _finish(axes, lines)
-    return _saved(figure, path)
+            finish(axes, lines)
+    return saved(figure, path)
 
 
 def _series(label: str, space: Space, codes: np.ndarray) -> Iterator[Series]:
@@ -145,10 +145,10 @@ def _plot_panel(axes: Axes, panel: list[Series]) -> None:
         axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     if len(lines) > MAX_LISTED:
         axes.set_ylabel(f"{panel[0].label} to {panel[-1].label}")
-    _finish(axes, lines if len(lines) <= MAX_LISTED else [])
+    finish(axes, lines if len(lines) <= MAX_LISTED else [])
 
 
-def _finish(axes: Axes, listed: list[Line2D]) -> None:
+def finish(axes: Axes, listed: list[Line2D]) -> None:
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
     if listed:
@@ -158,7 +158,7 @@ def _finish(axes: Axes, listed: list[Line2D]) -> None:
             text.set_text(line.get_label())
 
 
-def _saved(figure: Figure, path: PathLike | None) -> Figure:
+def saved(figure: Figure, path: PathLike | None) -> Figure:
     if path is not None:
         write(path, PICTURES, functools.partial(render, figure))
     return figure

@@ -11,7 +11,7 @@ from matplotlib.ticker import LogFormatter, MaxNLocator
 from semnet.drawing.description import printable
 from semnet.drawing.figures import new_figure
 from semnet.drawing.output import PathLike
-from semnet.drawing.plots import MAX_LISTED, _finish, _saved
+from semnet.drawing.plots import MAX_LISTED, finish, saved
 from semnet.errors import ModelError
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def plot_path(annealing: Annealing, path: PathLike | None = None) -> Figure:
         top.set(xscale="log", ylabel="number")
         top.set_title("Annealing path", loc="left")
         top.yaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
-        _finish(top, lines)
+        finish(top, lines)
         for axes, feature in zip(panels, features, strict=True):
             for warm, cold, colours in zip([stages[0], *stages], stages, owners, strict=False):
                 parents = ((cold.centers[:, None] - warm.centers) ** 2).sum(axis=2).argmin(axis=1)
@@ -49,7 +49,7 @@ def plot_path(annealing: Annealing, path: PathLike | None = None) -> Figure:
                 for i, center in enumerate(annealing.cluster_centers_)
             ]
             axes.set_ylabel(f"entry {feature}")
-            _finish(axes, marks if axes is panels[0] and found <= MAX_LISTED else [])
+            finish(axes, marks if axes is panels[0] and found <= MAX_LISTED else [])
             if legend := axes.get_legend():
                 legend.set_in_layout(False)
         panels[-1].set_xlabel("temperature")
@@ -57,7 +57,7 @@ def plot_path(annealing: Annealing, path: PathLike | None = None) -> Figure:
         # The default labels are mathematical text, which these figures show literally.
         panels[-1].xaxis.set_major_formatter("{x:g}")
         panels[-1].xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(1, 0.4)))
-    return _saved(figure, path)
+    return saved(figure, path)
 
 
 def plot_similarity(result: Similarity, path: PathLike | None = None) -> Figure:
@@ -76,4 +76,4 @@ def plot_similarity(result: Similarity, path: PathLike | None = None) -> Figure:
         axes.set_xlabel("level (* within the profile's confidence region)")
         axes.set_title("Similarity to each level", loc="left")
         axes.spines[:].set_visible(False)
-    return _saved(figure, path)
+    return saved(figure, path)

@@ -10,7 +10,7 @@ import numpy as np
 
 from semnet.errors import FileError, listing
 from semnet.model.game import Game
-from semnet.policies import FunctionPolicy, Policy
+from semnet.policies import FunctionPolicy, Policy, level0_policy
 from semnet.storage import domains
 from semnet.storage.container import Arrays
 from semnet.storage.kinds import kinds
@@ -23,7 +23,7 @@ class Packer:
     """Packs values as JSON that points into `arrays` and `domains`, each of which holds a thing once."""
 
     def __init__(self, game: Game) -> None:
-        self._level0 = game.level0()
+        self._game = game
         self._names: dict[int, tuple[np.ndarray, str]] = {}
         self._positions: dict[str, int] = {}
         self.arrays: dict[str, np.ndarray] = {}
@@ -55,7 +55,8 @@ class Packer:
 
     def _fields(self, policy: Policy) -> tuple[str, dict[str, Any]]:
         decision = policy.domain.decision
-        declared = self._level0[decision]
+        # A level 0 that is a response is stored by value: it need not exist, and a learner might not find it again.
+        declared = None if decision in self._game.level0_responses else level0_policy(self._game, decision)
         if policy is declared:
             return LEVEL0, {}
         if isinstance(policy, FunctionPolicy):
@@ -79,7 +80,6 @@ class Unpacker:
             raise domains.OtherDomain(
                 f"it has the decisions {listing(game.domains)}, and the file {listing(sorted(stored))}"
             )
-        self._level0 = game.level0()
         self._domains = dict(enumerate(domains.restore(entry, game.domains[entry["decision"]]) for entry in described))
         self._arrays, self._game = arrays, game
 
@@ -94,7 +94,7 @@ class Unpacker:
             return self._arrays[packed["array"]]
         domain = self._domains[packed["domain"]]
         if packed["policy"] == LEVEL0:
-            return self._level0[domain.decision]
+            return level0_policy(self._game, domain.decision)
         for name, kind in kinds():
             if name == packed["policy"]:
                 return kind.restore(domain, **{key: self.unpack(field) for key, field in packed["fields"].items()})
