@@ -95,6 +95,12 @@ def test_intervals_cover_as_often_as_they_claim(plant, process, sensor):
     assert abs(scores.mean(axis=0)).max() < 0.35
 
 
+def test_process_noise_with_coarse_steps_and_unlike_attackers():
+    rng, times, gains = np.random.default_rng(8), np.arange(1000) / 16, [GAIN, 2 * OTHER] * 3
+    found = list(estimate_gains(PLANT, [(times, play(PLANT, gain, times, rng, 0.3)) for gain in gains]))
+    assert all((abs(each.gain - gain) < 4 * each.stderr).all() for each, gain in zip(found, gains, strict=True))
+
+
 def test_windows_that_determine_nothing_are_marked():
     rng, times = np.random.default_rng(3), np.arange(200) / 50
     plant = Plant(np.diag([-1.0, -2.0]), [1, 0])

@@ -115,6 +115,18 @@ def test_attackers_with_their_own_input_are_told_apart(tmp_path):
     np.testing.assert_allclose([first.alone["d3"][0], second.alone["d2"][0]], [2 * GAINS[0], GAINS[1]], atol=0.01)
 
 
+def test_turns_are_found_inside_simulated_episodes(tmp_path):
+    game = vehicle.taking_turns([vehicle.K, [[1], [0], [0], [0]]], window=30, turns=3)
+    frame = sn.simulate(game, game.level0(), episodes=10, seed=0).to_frame()
+    frame.to_csv(tmp_path / "log.csv", index=False)
+    found = sn.identify(game, tmp_path / "log.csv")
+    assert len(found.windows) == (frame.groupby("episode")["turn"].diff() != 0).sum()
+    alone = {name: gain for profile in found.profiles for name, gain in profile.alone.items()}
+    assert len(found.profiles) == len(alone) == 2
+    for name, gain in alone.items():
+        np.testing.assert_allclose(gain, game.level0()[name].gain, atol=1e-4)
+
+
 def test_a_noisy_discrete_game_with_two_attack_inputs(tmp_path):
     B = {"guard": [[1.0], [0.0]], "thief": np.eye(2)}
     weights = {"guard": 1.0, "thief": 20 * np.eye(2)}

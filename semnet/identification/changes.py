@@ -93,11 +93,19 @@ def _scan(test: Callable[[int, int], int | None], count: int, least: int) -> lis
 
 def _refined(test: Callable[[int, int], int | None], cuts: list[int], count: int) -> list[int]:
     """Move each cut to its best place between its neighbours, and drop those that separate nothing."""
-    for _ in range(2):
+
+    def clean(first: int, cut: int, stop: int) -> bool:
+        return test(first, cut) is None and test(cut, stop) is None
+
+    for _ in range(3):
         kept = [0]
         for cut, stop in itertools.pairwise([*cuts, count]):
-            if (moved := test(kept[-1], stop)) is not None or stop - kept[-1] > PIECE:
-                kept.append(moved or cut)
+            if (moved := test(kept[-1], stop)) is not None:
+                # Between very different gains the test is sure of a change but not of its place.
+                misled = not clean(kept[-1], moved, stop) and clean(kept[-1], cut, stop)
+                kept.append(cut if misled else moved)
+            elif stop - kept[-1] > PIECE:
+                kept.append(cut)
         cuts = kept[1:]
     return cuts
 
@@ -138,7 +146,11 @@ def _change(plant: Plant, noise: Noise, start: np.ndarray, piece: Window, first:
             break
         low, high = places[max(best - 1, 0)], places[min(best + 1, len(places) - 1)]
     place, floor = int(places[best]), rounding(batch, noise)[0]
-    cost, freedom = float((white**2).sum()) + floor * white.size, white.size - 2 * entries
+    # What one gain would still explain, had its fit gone on, is no evidence for two.
+    whole = score[:, best].sum(axis=0)
+    shared = float(whole @ inverted(information[:, best].sum(axis=0))[0] @ whole)
+    explained -= shared
+    cost, freedom = max(float((white**2).sum()) - shared, 0) + floor * white.size, white.size - 2 * entries
     evidence = freedom * np.log(cost / max(cost - explained[best], floor * white.size))
     # Noise may grow with the state, so the change must also stand out against the noisier side alone.
     for side, part in enumerate((white[:place], white[place:])):

@@ -33,9 +33,10 @@ def fit(plant: Plant, batch: Batch, noise: Noise, start: np.ndarray, iterations:
     trial, costs, active = start.copy(), np.full(count, np.inf), np.arange(count)
     floors, reach = rounding(batch, noise), _reach(plant, batch)
     for _ in range(iterations):
-        cost, information, score = _normal_equations(plant, batch.only(active), trial[active], noise)
-        # With process noise the root of the score lies near the least cost, not at it, so a small rise is no failure.
-        better = cost < costs[active] * (1 + 4 * entries / freedom) + floors[active]
+        cost, volume, information, score = _normal_equations(plant, batch.only(active), trial[active], noise)
+        # With process noise the root of the score lies near the likeliest gain, not at it, so a small rise is no failure.
+        merit = np.log(cost + floors[active]) + volume * noise.process.any()
+        better = merit < costs[active] + 4 * entries / freedom
         worse, moved = active[~better], active[better]
         trial[worse] = (trial[worse] + 2 * result.gains[worse]) / 3
         inverse, regular = inverted(information[better])
@@ -46,7 +47,7 @@ def fit(plant: Plant, batch: Batch, noise: Noise, start: np.ndarray, iterations:
         settled = (gained <= SETTLED * scale) | (np.abs(step).max(axis=1) <= 100 * ROUNDING * size)
         step = step.reshape(-1, *start.shape[1:])
         length = np.abs(np.linalg.eigvals(plant.attack @ step[..., : len(plant.drift)])).max(axis=1, initial=0)
-        result.gains[moved], costs[moved] = trial[moved], cost[better]
+        result.gains[moved], costs[moved] = trial[moved], merit[better]
         trial[moved] += step / np.maximum(length / reach, 1)[:, None, None]
         result.gains[moved[settled]] = trial[moved[settled]]
         result.covariances[moved], result.scales[moved] = inverse * scale[:, None, None], scale
@@ -93,20 +94,18 @@ def _reach(plant: Plant, batch: Batch) -> float:
     return 1 / float(np.median(batch.steps[batch.which])) if plant.continuous else 2.0
 
 
-def _normal_equations(
-    plant: Plant, batch: Batch, gains: np.ndarray, noise: Noise
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The cost, the information and the score of each window. A gain that overflows costs infinity."""
+def _normal_equations(plant: Plant, batch: Batch, gains: np.ndarray, noise: Noise) -> tuple[np.ndarray, ...]:
+    """Each window's cost, log variance per error, information and score. A gain that overflows costs infinity."""
     count, entries = len(gains), gains[0].size
     try:
         with np.errstate(over="raise", invalid="raise", under="ignore"):
             errors = Innovations(plant, batch, gains, noise)
             slopes = errors.slopes().reshape(entries, count, -1).swapaxes(0, 1)
             white = errors.white.reshape(count, -1, 1)
-            return (white.mT @ white)[:, 0, 0], slopes @ slopes.mT, (slopes @ white)[..., 0]
+            volume = errors.log_determinant / white.shape[1]
+            return (white.mT @ white)[:, 0, 0], volume, slopes @ slopes.mT, (slopes @ white)[..., 0]
     except (FloatingPointError, np.linalg.LinAlgError):
         if count == 1:
-            return np.full(1, np.inf), np.zeros((1, entries, entries)), np.zeros((1, entries))
+            return np.full(1, np.inf), np.zeros(1), np.zeros((1, entries, entries)), np.zeros((1, entries))
     halves = [_normal_equations(plant, batch.only(h), gains[h], noise) for h in np.array_split(np.arange(count), 2)]
-    cost, information, score = (np.concatenate(parts) for parts in zip(*halves, strict=True))
-    return cost, information, score
+    return tuple(np.concatenate(parts) for parts in zip(*halves, strict=True))
