@@ -186,7 +186,8 @@ def _write(found: Identification, folder: Path) -> list[Path]:
 
     table = pd.DataFrame([window[:3] for window in found.windows], columns=["start", "end", "samples"])
     table["profile"] = pd.array([None if w.profile is None else w.profile + 1 for w in found.windows], dtype="Int64")
-    estimates, numbers = [window.estimate for window in found.windows], {}
+    estimates = [window.estimate for window in found.windows]
+    numbers: dict[str, Any] = {}
     for field in ("gain", "stderr"):
         entries = np.array([getattr(estimate, field).ravel() for estimate in estimates])
         numbers |= {f"{field}[{position}]": column for position, column in enumerate(entries.T)}

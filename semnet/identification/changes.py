@@ -55,7 +55,8 @@ def _cut(window: Window, cuts: list[int]) -> list[Window]:
 
 def _jumps(plant: Plant, record: Window) -> list[int]:
     """The samples that the plant could not have reached from the one before, such as the starts of episodes."""
-    n, cuts = len(plant.drift), []
+    n = len(plant.drift)
+    cuts: list[int] = []
     unattacked = linalg.null_space(plant.attack.T)
     for first in range(0, len(record.times) - 1, PIECE):
         times, states = record.part(first, first + PIECE + 1)

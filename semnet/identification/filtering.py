@@ -62,7 +62,7 @@ class FilteredLeastSquares:
         band = np.array([np.ones(len(sides)), [*(-decay * followed), 0]])
         solved = lapack.dtbtrs(band, sides, uplo="L")[0][1:]
         rows = np.hstack([solved[:, :size], x[1:] - self.transient * solved[:, size:]]) * np.sqrt(steps)[:, None]
-        self._factor = np.linalg.qr(np.vstack([self._factor, rows[followed]]), mode="r")
+        self._factor = np.asarray(np.linalg.qr(np.vstack([self._factor, rows[followed]]), mode="r"))
         self._memory, self._samples = solved[-1], self._samples + int(followed.sum())
 
     def estimate(self) -> GainEstimate:

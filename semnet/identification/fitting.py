@@ -34,7 +34,7 @@ def fit(plant: Plant, batch: Batch, noise: Noise, start: np.ndarray, iterations:
     floors, reach = rounding(batch, noise), _reach(plant, batch)
     for _ in range(iterations):
         cost, volume, information, score = _normal_equations(plant, batch.only(active), trial[active], noise)
-        # With process noise the root of the score lies near the likeliest gain, not at it, so a small rise is no failure.
+        # With process noise the score vanishes near the likeliest gain, not at it, so a small rise is no failure.
         merit = np.log(cost + floors[active]) + volume * noise.process.any()
         better = merit < costs[active] + 4 * entries / freedom
         worse, moved = active[~better], active[better]
@@ -86,7 +86,7 @@ def inverted(information: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     sizes = size[..., :, None] * size[..., None, :]
     values, vectors = np.linalg.eigh(information / sizes)
     kept = values > SINGULAR
-    return (vectors / np.where(kept, values, np.inf)[..., None, :]) @ vectors.mT / sizes, kept.all(axis=-1)
+    return (vectors / np.where(kept, values, np.inf)[..., None, :]) @ vectors.mT / sizes, np.asarray(kept.all(axis=-1))
 
 
 def _reach(plant: Plant, batch: Batch) -> float:

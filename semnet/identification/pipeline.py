@@ -123,7 +123,7 @@ def identify(
 
     def noted(window: Window) -> Window:
         ends = window.times[[0, -1]].tolist() if len(window.times) else [np.nan, np.nan]
-        spans.append((*ends, len(window.times)))
+        spans.append((ends[0], ends[1], len(window.times)))
         if len(early) < _CHECKED and not lack(plant, window):
             early.append(Window(*(part.copy() for part in window.part(0, 2_000))))
         return window

@@ -52,8 +52,6 @@ def read_record(path: str | os.PathLike[str], setting: Setting, states: Sequence
                 "Rename the state's columns, or name them with --states."
             )
         notes.append(f"The state is read from the columns {listing(columns)}, in that order.")
-    if not len(log):
-        raise FileError(f"{log.path} has no rows.")
 
     values, times = np.column_stack([log.numbers(column) for column in columns]), log.numbers(clock)
     if np.isnan(times).any():

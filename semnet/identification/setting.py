@@ -72,7 +72,8 @@ class Setting:
         self._drift, self._constant = self._fixed(moves[:, :, : self.size]), self._fixed(moves[:, :, -1])
         if not self.channels:
             raise SolverError(f"No player but {self.defender!r} moves {self.state!r}: there is no attack to identify.")
-        self.rows, self._attack = [], np.zeros((self.size, 0))
+        self.rows: list[str] = []
+        self._attack = np.zeros((self.size, 0))
         for name, matrix in self.channels.items():
             for label, column in zip(labelled(name, matrix.shape[1]), matrix.T, strict=True):
                 if np.linalg.matrix_rank(wider := np.column_stack([self._attack, column])) > len(self.rows):
