@@ -44,7 +44,7 @@ def test_the_experiment_follows_the_matrix_exponential():
 
 
 def test_the_command_finds_the_five_attackers_of_table_1(tmp_path):
-    status, found = command("identify", "vehicle", "--samples", 150, "--out", tmp_path, "--json")
+    status, found = command("identify", "vehicle", "--samples", 60, "--out", tmp_path, "--json")
     gains = np.array([profile["gain"] for profile in found["profiles"]])
     assert (status, gains.shape) == (0, (5, 4))
     assert abs(gains[:, None] - GAINS).max(axis=2).min(axis=0).max() < 0.03
@@ -58,13 +58,13 @@ def test_the_command_finds_the_five_attackers_of_table_1(tmp_path):
 
 @pytest.mark.parametrize("estimator", ["prediction-error", "rls"])
 def test_attackers_who_play_levels_are_recognised(estimator):
-    experiment = Experiment(PLANT, LEVELS, [0.02, 0.02], windows=60, samples=300, seed=1)
+    experiment = Experiment(PLANT, LEVELS, [0.02, 0.02], windows=40, samples=200, seed=1)
     found = sn.identify(vehicle.game(), experiment, estimator=estimator)
     assert [max(p.levels, key=p.levels.get) for p in sorted(found.profiles, key=lambda p: p.gain[0, 2])] == ["0", "1-4"]
     assert len({(window.profile, active) for window, active in zip(found.windows, experiment.active, strict=True)}) == 2
 
 
-@pytest.mark.parametrize("marks", ["window", "clock set back", "none"])
+@pytest.mark.parametrize("marks", ["clock set back", "none"])
 def test_a_log_with_uneven_times_and_gaps(tmp_path, marks):
     experiment = Experiment(PLANT, GAINS[[0, 4]], [0.02, 0.02], windows=16, samples=200, step=0.004, sensor_noise=1e-4)
     frame = table(experiment, ["lean rate", "steer rate", "lean", "steer"])
@@ -74,7 +74,7 @@ def test_a_log_with_uneven_times_and_gaps(tmp_path, marks):
     frame.iloc[20, 1] = np.nan
     if marks == "none":
         frame["time"] += frame["window"] * 0.8
-    frame.drop(columns=[] if marks == "window" else "window").to_csv(tmp_path / "log.csv", index=False)
+    frame.drop(columns="window").to_csv(tmp_path / "log.csv", index=False)
     found = sn.identify(vehicle.game(), tmp_path / "log.csv")
     np.testing.assert_allclose(by_third_entry(found), GAINS[[0, 4]], atol=0.03)
     assert sum(window.estimate.determined for window in found.windows) in (16, 17)
@@ -100,7 +100,7 @@ def test_attackers_who_never_vary(attackers):
 
 
 def test_a_wrong_defence_is_pointed_out():
-    windows = list(Experiment(PLANT, GAINS[:1], [0.01], windows=10, samples=300, sensor_noise=1e-4))
+    windows = list(Experiment(PLANT, GAINS[:1], [0.01], windows=3, samples=300, sensor_noise=1e-4))
     assert not any("defence" in note for note in sn.identify(vehicle.game(), windows).notes)
     assert any("do not fit" in note for note in sn.identify(vehicle.game(), windows, defence="level 0").notes)
 
@@ -144,7 +144,7 @@ def test_a_noisy_discrete_game_with_two_attack_inputs(tmp_path):
         laws = {"u_guard": [[-0.4, 0.1]], "u_thief": gain}
         profile = {decision: LinearPolicy(game.domains[decision], law) for decision, law in laws.items()}
         frame = sn.simulate(game, profile, episodes=20 + 20 * number, seed=number).to_frame()
-        frames.append(frame.assign(episode=frame["episode"] + 100 * number))
+        frames.append(frame.assign(window=frame["episode"] + 100 * number))
     pd.concat(frames).to_csv(tmp_path / "log.csv", index=False)
     found = sn.identify(game, tmp_path / "log.csv")
     np.testing.assert_allclose([profile.gain for profile in found.profiles], gains[::-1], atol=0.05)

@@ -77,7 +77,8 @@ def _jumps(plant: Plant, record: Window) -> list[int]:
 
 def _scan(test: Callable[[int, int], int | None], count: int, least: int) -> list[int]:
     """Lengthen a stretch until it holds a change, then go on from the first change in it."""
-    cuts, first, length = [], 0, least
+    cuts: list[int] = []
+    first, length = 0, least
     while True:
         stop = min(first + length, count)
         if (cut := test(first, stop)) is not None:
