@@ -1,0 +1,1 @@
+"""Fit models of play to logs."""

@@ -1,0 +1,121 @@
+"""One-shot games of any declaration as arrays of payoffs, and many of them as one batch."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from semnet.exact.sets import Sets
+from semnet.model.game import Game
+from semnet.policies import Profile, TablePolicy
+
+MOST_CELLS = 2_000_000
+
+
+def payoff_array(game: Game) -> np.ndarray | None:
+    """Expected payoffs, `[chooser, action of the first chooser, of the second...]` in the order of `game.decisions`.
+
+    None unless the game has one stage, in which each player has at most one finite choice and observes nothing.
+    """
+    if payoff_array not in game.memo:
+        game.memo[payoff_array] = _tabulated(game) if _is_one_shot(game) else None
+    return game.memo[payoff_array]
+
+
+def _is_one_shot(game: Game) -> bool:
+    domains = game.domains.values()
+    return (
+        game.horizon == 1
+        and 0 < len({domain.player for domain in domains}) == len(domains)
+        and all(d.actions.finite and not d.legal_body and d.observations.size == 1 for d in domains)
+        and math.prod(domain.actions.size for domain in domains) <= MOST_CELLS
+        and all(node.kind != "chance" for node in game.nodes.values())
+        and not game.start_order
+    )
+
+
+def _tabulated(game: Game) -> np.ndarray:
+    domains = list(game.domains.values())
+    cells = list(itertools.product(*(domain.choices for domain in domains)))
+    columns: dict[str, Any] = dict(zip(game.domains, zip(*cells, strict=True), strict=True))
+    columns |= {name: [value] * len(cells) for name, value in {**game.constant_values, "stage": 0}.items()}
+    totals = {player: np.zeros(len(cells)) for player in game.players}
+    for name, node in game.nodes.items():
+        if node.body:
+            columns[name] = [node.body(*row[1:]) for row in zip(cells, *map(columns.get, node.parents), strict=True)]
+        if node.kind == "reward":
+            totals[str(node.player)] += columns[name]
+    return np.array([totals[d.player] for d in domains]).reshape(len(domains), *(len(d.choices) for d in domains))
+
+
+class Matrices:
+    """One-shot games side by side. A *behaviour* has an entry for each action of each chooser of each game.
+
+    `sets` has one set for each chooser, and with it `logit`, `greedy`, `normalised`, `total` and `uniform`.
+    `payoffs[g]` is a game's `payoff_array`, and `entries[g][c]` is the slice of its chooser `c`.
+
+    >>> import semnet as sn
+    >>> batch = Matrices([sn.matrix_game([[3, 0], [5, 1]], [[3, 5], [0, 1]])])
+    >>> batch.expected(batch.level0).tolist()
+    [1.5, 3.0, 1.5, 3.0]
+    """
+
+    def __init__(self, games: Sequence[Game]) -> None:
+        self.games = tuple(games)
+        self.payoffs: list[np.ndarray] = [np.asarray(payoff_array(game)) for game in games]
+        sizes = [size for table in self.payoffs for size in table.shape[1:]]
+        starts = np.cumsum([0, *sizes])
+        choosers = np.concatenate([np.arange(len(table)) for table in self.payoffs])
+        self.sets = Sets(starts, np.concatenate([np.arange(size) for size in sizes]), choosers)
+        slices = itertools.starmap(slice, itertools.pairwise(starts.tolist()))
+        self.entries = [list(itertools.islice(slices, len(table))) for table in self.payoffs]
+
+    @cached_property
+    def level0(self) -> np.ndarray:
+        """The behaviour of the declared level 0, which is uniform by default."""
+        behaviour = self.sets.uniform()
+        for game, entries in zip(self.games, self.entries, strict=True):
+            if game.declared_level0 or game.level0_responses:
+                for policy, where in zip(game.level0().values(), entries, strict=True):
+                    seen = dict(zip(policy.domain.names, next(iter(policy.domain.observations.values())), strict=True))
+                    behaviour[where] = list(policy.probabilities(**seen).values())
+        return behaviour
+
+    def expected(self, behaviour: np.ndarray) -> np.ndarray:
+        """Each action's expected payoff, if the other choosers play the behaviour."""
+        values = self._pairs @ behaviour
+        for table, entries in self._others:
+            for chooser, where in enumerate(entries):
+                value = np.moveaxis(table[chooser], chooser, 0)
+                for other in reversed(entries[:chooser] + entries[chooser + 1 :]):
+                    value = value @ behaviour[other]
+                values[where] = value
+        return values
+
+    def profile(self, position: int, behaviour: np.ndarray) -> Profile:
+        """A behaviour as the policies of one game."""
+        domains = zip(self.games[position].domains.items(), self.entries[position], strict=True)
+        return {name: TablePolicy(domain, behaviour[None, where]) for (name, domain), where in domains}
+
+    @cached_property
+    def _others(self) -> list[tuple[np.ndarray, list[slice]]]:
+        return [(table, entries) for table, entries in zip(self.payoffs, self.entries, strict=True) if len(table) != 2]
+
+    @cached_property
+    def _pairs(self) -> Any:
+        """All games of two choosers as one sparse matrix."""
+        from scipy.sparse import csr_array
+
+        none = np.zeros(0, dtype=np.intp)
+        cells: list[tuple[np.ndarray, ...]] = [(np.zeros(0), none, none)]
+        for table, entries in zip(self.payoffs, self.entries, strict=True):
+            if len(table) == 2:
+                rows, columns = (axis.ravel() for axis in np.mgrid[entries[0], entries[1]])
+                cells += [(table[0].ravel(), rows, columns), (table[1].ravel(), columns, rows)]
+        values, rows, columns = map(np.concatenate, zip(*cells, strict=True))
+        return csr_array((values, (rows, columns)), shape=(len(self.sets.of),) * 2)
