@@ -36,14 +36,14 @@ def cool(samples: np.ndarray, update: cooling.Update) -> tuple[float, float, flo
     spent = []
 
     def timed(*arguments):
-        start = time.process_time()
+        start = time.perf_counter()
         result = update(*arguments)
-        spent.append(time.process_time() - start)
+        spent.append(time.perf_counter() - start)
         return result
 
-    rng, start = np.random.default_rng(0), time.process_time()
+    rng, start = np.random.default_rng(0), time.perf_counter()
     path = cooling.anneal(samples, np.ones(len(samples)), Euclidean(), rng, most=24, cooling=0.8, update=timed)
-    return (time.process_time() - start) / len(spent), float(np.mean(spent)), path[-1].distortion
+    return (time.perf_counter() - start) / len(spent), float(np.mean(spent)), path[-1].distortion
 
 
 def peak_memory(count: int) -> tuple[float, int]:
@@ -65,11 +65,11 @@ if __name__ == "__main__":
     for features in (4, 32):
         samples = attackers(1_000, features, np.random.default_rng(1))
         slow, fast = cool(samples, plain_loop), min(cool(samples, cooling.update) for _ in range(3))
-        start = time.process_time()
+        start = time.perf_counter()
         Annealing().fit(samples)
         print(
             f"| {features} | {slow[0] * 1e3:.1f} | {fast[0] * 1e3:.2f} | {slow[0] / fast[0]:.0f}x "
-            f"| {slow[1] / fast[1]:.0f}x | {slow[2]:.4f} | {fast[2]:.4f} | {time.process_time() - start:.2f} |"
+            f"| {slow[1] / fast[1]:.0f}x | {slow[2]:.4f} | {fast[2]:.4f} | {time.perf_counter() - start:.2f} |"
         )
     print("\n| Samples streamed | Peak memory, MB | Profiles |\n|---|---|---|")
     for count in (10_000, 100_000, 1_000_000):

@@ -233,3 +233,12 @@ def test_plots(fitted, tmp_path):
     levels = {"$naive$": LEVELS[0], "Nash": LEVELS[3]}
     plot_similarity(similarity(fitted.cluster_centers_, fitted.center_covariances_, levels), tmp_path / "levels.svg")
     assert ">$naive$<" in (tmp_path / "levels.svg").read_text()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_errors_of_wildly_different_sizes_leave_the_profiles_alone(seed):
+    rng, centres = np.random.default_rng(seed), np.eye(3, 4)
+    roots = np.linalg.qr(rng.normal(size=(200, 4, 4)))[0] * 10 ** rng.uniform(-7 if seed % 2 else -4, 2, (200, 1, 4))
+    samples = centres[rng.integers(3, size=200)] + (roots @ rng.normal(size=(200, 4, 1)))[..., 0]
+    found = Annealing().fit(samples, covariances=roots @ roots.mT).cluster_centers_
+    np.testing.assert_allclose(found[np.argsort(found.argmax(axis=1))], centres, atol=1e-2)

@@ -8,6 +8,7 @@ import numpy as np
 
 from semnet.identification.divergences import gibbs
 
+_CONDITION = 1e-10
 _FLOOR = 1e-12
 """The least variance, as a part of that of all the samples."""
 
@@ -63,7 +64,14 @@ class Expectation:
         information = np.einsum("kijn,kn->kij", self.precisions, chances)
         shifts = np.linalg.solve(information, weighted.sum(axis=2)[..., None])[..., 0]
         change = spreads @ (weighted @ self.pulls.mT - information) @ spreads
-        return counts, self.mixture.means + shifts, counts[:, None, None] * spreads + (change + change.mT) / 2
+        return counts, self.mixture.means + shifts, definite(counts[:, None, None] * spreads + change)
+
+
+def definite(matrices: np.ndarray) -> np.ndarray:
+    """Covariances whose variances are positive, and in no direction less than rounding can keep beside the largest."""
+    variances, axes = np.linalg.eigh((matrices + matrices.mT) / 2)
+    variances = np.maximum(variances, _CONDITION * abs(variances[..., -1:]))
+    return (axes * variances[..., None, :]) @ axes.mT
 
 
 def moments(points: np.ndarray, chances: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

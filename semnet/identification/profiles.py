@@ -22,9 +22,11 @@ def trust(samples: np.ndarray, errors: np.ndarray | None) -> np.ndarray:
     if errors is None:
         return np.ones(len(samples))
     sizes = np.einsum("nii->n", errors)
-    precise = samples[sizes <= np.median(sizes)]
-    scale = np.median(((precise - np.median(precise, axis=0)) ** 2).sum(axis=1)) + np.median(sizes)
-    return scale / (scale + sizes) if scale else np.where(sizes > 0, 1e-9, 1.0)
+    # The most precise tenth sets the scale, since most samples may be far too vague to show the profiles.
+    small = np.quantile(sizes, np.clip(20 / len(sizes), 0.1, 0.5))
+    precise = samples[sizes <= small]
+    scale = np.mean(((precise - np.median(precise, axis=0)) ** 2).sum(axis=1)) + small
+    return (scale / (scale + sizes)) ** 2 if scale else np.where(sizes > 0, 1e-9, 1.0)
 
 
 class Profiles:
