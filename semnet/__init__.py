@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from semnet.exact.bound import informed_bound as informed_bound
     from semnet.exact.questions import action_values as action_values
     from semnet.exact.questions import marginals as marginals
+    from semnet.fitting.likelihood import log_likelihood as log_likelihood
     from semnet.formats.matrix import matrix_game as matrix_game
     from semnet.formats.reading import read_game as read_game
     from semnet.formats.writing import write_game as write_game
@@ -50,6 +51,7 @@ _EXPORTS = {
     "engine.evaluation": "Value evaluate",
     "engine.trajectories": "Trajectories simulate",
     "errors": "FileError ModelError RunError SemnetError SolverError",
+    "fitting.likelihood": "log_likelihood",
     "formats.matrix": "matrix_game",
     "formats.reading": "read_game",
     "formats.writing": "write_game",

@@ -133,7 +133,7 @@ class Cells:
         if not (allowed := legal[np.flatnonzero(~blank), played]).all():
             at = int(np.flatnonzero(~blank)[allowed.argmin()])
             options = listing(repr(a) for a, ok in zip(domain.choices, legal[at], strict=True) if ok)
-            action, parents = domain.choices[played[allowed.argmin()]], self._parents(rule, rows[at])
+            action, parents = domain.choices[played[allowed.argmin()]], self.parents(name, rows[at])
             raise self.error(rows[at], f"{action!r} is not legal for {name!r}{parents}. Legal: {options}.")
         if none.any():
             none &= legal[:, domain.actions.index(None)]
@@ -161,7 +161,7 @@ class Cells:
         if differs.any() and (wrong := differs & ~rounding.close(space, values, recorded, slack)).any():
             at = int(wrong.argmax())
             seen, due = (space.decode(codes[at].tolist()) for codes in (recorded, values))
-            row, parents = rows[at], self._parents(rule, rows[at])
+            row, parents = rows[at], self.parents(name, rows[at])
             if self.game.nodes.get(name) and self.game.nodes[name].kind == "stop" and due and self.continues[row]:
                 raise self.error(row + 1, f"the episode had stopped at stage {self.stages[row]}{parents}.")
             raise self.error(row, f"{name!r} is {seen!r}, but must be {due!r}{parents}.")
@@ -170,8 +170,10 @@ class Cells:
             self._set(name, rows[sure & ~blank], values[sure & ~blank])
         return sure, values
 
-    def _parents(self, rule: Rowwise, row: int) -> str:
-        values = {name: space.decode(self.codes[name][row].tolist()) for name, space in rule.rule.inputs.items()}
+    def parents(self, name: str, row: int) -> str:
+        """The values that a name's rule reads in a row, as the end of a sentence."""
+        inputs = rule.rule.inputs if (rule := self.rule(name)) else {}
+        values = {parent: space.decode(self.codes[parent][row].tolist()) for parent, space in inputs.items()}
         return f", given {describe(values)}" if values else ""
 
     def _set(self, name: str, rows: np.ndarray, values: np.ndarray) -> None:
