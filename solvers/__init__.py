@@ -14,7 +14,10 @@ if TYPE_CHECKING:
     from semnet.solvers.equilibrium.regrets import regret as regret
     from semnet.solvers.exact import Exact as Exact
     from semnet.solvers.level_k import LevelK as LevelK
+    from semnet.solvers.models.levels import Levels as Levels
     from semnet.solvers.paper_sarsa import PaperSarsa as PaperSarsa
+    from semnet.solvers.predictor.model import Predictor as Predictor
+    from semnet.solvers.predictor.salience import Salient as Salient
     from semnet.solvers.riccati import Riccati as Riccati
     from semnet.solvers.sarsa import Sarsa as Sarsa
 
@@ -24,12 +27,15 @@ _HOMES = {
     "CognitiveHierarchy": "cognitive_hierarchy",
     "Exact": "exact",
     "LevelK": "level_k",
+    "Levels": "models.levels",
     "logit_equilibria": "equilibrium.qre",
     "Nash": "equilibrium.nash",
     "PaperSarsa": "paper_sarsa",
+    "Predictor": "predictor.model",
     "QRE": "equilibrium.qre",
     "regret": "equilibrium.regrets",
     "Riccati": "riccati",
+    "Salient": "predictor.salience",
     "Sarsa": "sarsa",
 }
 

@@ -1,0 +1,1 @@
+"""Models of what people play when they first meet a game."""

@@ -1,0 +1,113 @@
+"""The default model of people: a cognitive hierarchy with leanings, beside followers of simple rules."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from semnet.engine.trajectories import simulate
+from semnet.fitting.matrices import Matrices, payoff_array
+from semnet.fitting.model import Free, Model, Types, Values
+from semnet.model.game import Game
+from semnet.policies import Trembling
+from semnet.solvers.cognitive_hierarchy import CognitiveHierarchy
+from semnet.solvers.models.levels import Levels
+from semnet.solvers.predictor import features
+from semnet.solvers.predictor.priors import PARAMETERS
+
+HEIGHT = 4
+TYPICAL_ACTIONS = 3
+_OF_LEVELS = ("tau", "precision", "size_exponent", "believed_precision", "kindness", "prominence")
+_EPISODES = 2000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Predictor(Model):
+    """What `sn.fit` uses when no model is given. Its predictions do not depend on the unit of the payoffs.
+
+    The types are the levels 0 to 4, and then the followers of maxmax, maxmin, fair and efficient. The parameters shrink
+    towards estimates from 91 published games, or with `informed=False` towards round guesses, as a test on those
+    games needs.
+
+    >>> import pandas as pd
+    >>> import semnet as sn
+    >>> game = sn.matrix_game([[4, 0], [3, 2]], [[4, 3], [0, 2]], actions=[["stag", "hare"]] * 2)
+    >>> fitted = sn.fit(game, pd.DataFrame({"player1": ["stag", "hare"], "count": [30, 70]}), Predictor())
+    >>> round(fitted.predict(game)["player1"].probabilities()["stag"], 1)
+    0.3
+    """
+
+    informed: bool = True
+
+    def free(self, scale: float) -> Sequence[Free]:
+        return [parameter.free(self.informed) for parameter in PARAMETERS]
+
+    def log_prior(self, values: Values) -> float:
+        """The log-density of the prior, up to a constant."""
+        return sum(parameter.log_prior(values[parameter.name], self.informed) for parameter in PARAMETERS)
+
+    def notes(self, game: Game) -> Sequence[str]:
+        """What a result should say of how this game was modelled."""
+        if payoff_array(game) is not None:
+            return []
+        return [
+            f"{game.name} is not a one-shot game of payoff tables, so the model there is quantal cognitive hierarchy. "
+            "Followers of rules play level 0."
+        ]
+
+    def one_shot(self, matrices: Matrices) -> Callable[[Values], Types]:
+        sets, sources, spreads = matrices.sets, matrices.sources, features.spreads(matrices)
+        rules, kindness = features.rules(matrices), features.kindness(matrices)
+        prominence, log_size = features.prominence(matrices), np.log(sets.sizes / TYPICAL_ACTIONS)[sets.of]
+
+        # A step in a rule's weight leaves the levels as they were.
+        @functools.lru_cache(maxsize=len(_OF_LEVELS) + 2)
+        def levels(tau: float, precision: float, size: float, believed: float, kind: float, marked: float) -> np.ndarray:
+            weights = CognitiveHierarchy(tau).belief(HEIGHT)
+            sharpness = precision * np.exp(size * log_size) / spreads
+            leaning = kind * kindness + marked * prominence
+            plays = [sets.normalised(matrices.level0 * np.exp(marked * prominence))]
+            imagined = weights[0] * plays[0]
+            for level in range(1, HEIGHT + 1):
+                appeal = sharpness * matrices.expected(imagined / sum(weights[:level])) + leaning
+                plays.append(sets.logit(appeal)[sources])
+                if level < HEIGHT:
+                    imagined = imagined + weights[level] * sets.logit(appeal, believed)[sources]
+            return np.vstack([*plays, rules])
+
+        return lambda values: Types(_shares(values), levels(*(values[name] for name in _OF_LEVELS)), values["tremble"])
+
+    def types(self, game: Game, values: Values) -> Types:
+        if payoff_array(game) is not None:
+            found = self.one_shot(batch := Matrices([game]))(values)
+            return found._replace(plays=[batch.profile(0, behaviour) for behaviour in found.plays])
+        key = values["tau"], values["precision"]
+        if game.memo.get(Predictor, (None,))[0] != key:
+            ladder = CognitiveHierarchy(values["tau"], level=HEIGHT, precision=values["precision"] / _spread(game))
+            plays, order = Levels(ladder).types(game, {}).plays, [*range(HEIGHT + 1), *[0] * len(features.RULES)]
+            game.memo[Predictor] = key, plays[order] if isinstance(plays, np.ndarray) else [plays[at] for at in order]
+        return Types(_shares(values), game.memo[Predictor][1], values["tremble"])
+
+
+def _shares(values: Values) -> np.ndarray:
+    """A rule's weight is its number of followers for each person in the hierarchy."""
+    weights = np.array([*CognitiveHierarchy(values["tau"]).belief(HEIGHT), *(values[r] for r in features.RULES)])
+    return weights / weights.sum()
+
+
+def _spread(game: Game) -> float:
+    """The standard deviation of a chooser's total reward in an episode of aimless play."""
+    if _spread not in game.memo:
+        aimless = {n: Trembling(p.domain, p, 1.0) if p.domain.actions.finite else p for n, p in game.level0().items()}
+        play, discounts = simulate(game, aimless, episodes=_EPISODES, seed=0), game.discount ** np.arange(game.horizon)
+        totals = [
+            sum(np.nan_to_num(play.codes[node.name][:, :, 0]) @ discounts for node in game.rewards_of(player))
+            for player in game.players
+            if game.decisions_of(player)
+        ]
+        game.memo[_spread] = math.sqrt(np.mean([np.var(total) for total in totals])) or 1.0
+    return game.memo[_spread]

@@ -1,0 +1,48 @@
+"""The default model's parameters, and the values that they shrink towards."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from semnet.fitting.model import Free
+
+
+class Parameter(NamedTuple):
+    """A normal prior of standard deviation `doubt`, on the logarithm if `ratio`, and cut off at `low` and `high`.
+
+    Its centre is `neutral`, a round guess, or `learned`, the estimate that `benchmarks/prediction.py` prints.
+    """
+
+    name: str
+    low: float
+    high: float
+    neutral: float
+    learned: float
+    doubt: float
+    ratio: bool = True
+
+    def centre(self, informed: bool) -> float:
+        return self.learned if informed else self.neutral
+
+    def free(self, informed: bool) -> Free:
+        return Free(self.name, self.low, self.high, self.centre(informed), self.low if self.ratio else None)
+
+    def log_prior(self, value: float, informed: bool) -> float:
+        centre = self.centre(informed)
+        return -(((math.log(value / centre) if self.ratio else value - centre) / self.doubt) ** 2) / 2
+
+
+PARAMETERS = (
+    Parameter("tau", 0.05, 10, 1.5, 1.5, 0.4),
+    Parameter("precision", 0.02, 500, 5.0, 5.0, 0.8),
+    Parameter("size_exponent", -1, 2, 0.0, 0.0, 0.3, ratio=False),
+    Parameter("believed_precision", 0.02, 10, 1.0, 1.0, 0.5),
+    Parameter("kindness", -3, 3, 0.0, 0.0, 0.4, ratio=False),
+    Parameter("prominence", -4, 8, 0.0, 0.0, 1.5, ratio=False),
+    Parameter("maxmax", 0.001, 5, 0.03, 0.03, 0.7),
+    Parameter("maxmin", 0.001, 5, 0.03, 0.03, 0.7),
+    Parameter("fair", 0.001, 5, 0.03, 0.03, 0.7),
+    Parameter("efficient", 0.001, 5, 0.03, 0.03, 0.7),
+    Parameter("tremble", 0.0005, 0.5, 0.01, 0.01, 0.7),
+)
