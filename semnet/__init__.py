@@ -19,10 +19,15 @@ if TYPE_CHECKING:
     from semnet.exact.questions import action_values as action_values
     from semnet.exact.questions import marginals as marginals
     from semnet.fitting.likelihood import log_likelihood as log_likelihood
+    from semnet.fitting.estimation import fit as fit
+    from semnet.fitting.named import Strategies as Strategies
+    from semnet.fitting.result import Fit as Fit
     from semnet.formats.matrix import matrix_game as matrix_game
     from semnet.formats.reading import read_game as read_game
     from semnet.formats.writing import write_game as write_game
     from semnet.identification.pipeline import identify as identify
+    from semnet.inference.offline import infer_levels as infer_levels
+    from semnet.inference.online import LevelTracker as LevelTracker
     from semnet.linear.matrices import linear_game as linear_game
     from semnet.model import memory as memory
     from semnet.model.distributions import *  # noqa: F403
@@ -52,10 +57,15 @@ _EXPORTS = {
     "engine.trajectories": "Trajectories simulate",
     "errors": "FileError ModelError RunError SemnetError SolverError",
     "fitting.likelihood": "log_likelihood",
+    "fitting.estimation": "fit",
+    "fitting.named": "Strategies",
+    "fitting.result": "Fit",
     "formats.matrix": "matrix_game",
     "formats.reading": "read_game",
     "formats.writing": "write_game",
     "identification.pipeline": "identify",
+    "inference.offline": "infer_levels",
+    "inference.online": "LevelTracker",
     "exact.bound": "informed_bound",
     "exact.questions": "action_values marginals",
     "model.distributions": "Bernoulli Beta Binomial Categorical Distribution Exponential Gamma MultivariateNormal "

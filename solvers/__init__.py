@@ -6,6 +6,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from semnet.solvers.adaptive.learning import adapt as adapt
     from semnet.solvers.best_of_m import BestOfM as BestOfM
     from semnet.solvers.cognitive_hierarchy import CognitiveHierarchy as CognitiveHierarchy
     from semnet.solvers.equilibrium.nash import Nash as Nash
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that one solver does not pay for the imports of the others.
 _HOMES = {
+    "adapt": "adaptive.learning",
     "BestOfM": "best_of_m",
     "CognitiveHierarchy": "cognitive_hierarchy",
     "Exact": "exact",

@@ -1,0 +1,1 @@
+"""Level inference: a posterior over which policy a player follows, stage by stage."""

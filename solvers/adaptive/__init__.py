@@ -1,0 +1,1 @@
+"""A policy that infers its opponent's type while it plays, and responds to the posterior."""
