@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from semnet.errors import SolverError
 from semnet.model.spaces import Integer, Real
 from semnet.solvers.ladder import MAX_LEVEL, Ladder
 from semnet.solving.rung import Shares, only
+
+if TYPE_CHECKING:
+    from semnet.fitting.model import Model
 
 MAX_TAU = 100
 _LEFT_OUT = 0.001
@@ -81,6 +84,12 @@ class CognitiveHierarchy(Ladder):
         if self.shares is not None and not any(self.shares[level] for level in range(len(self.shares))[: len(shares)]):
             raise SolverError(f"shares= gives no weight to the levels 0 to {self.height}. Raise level=.")
         return shares
+
+    def as_model(self) -> Model:
+        """What `sn.fit` fits: `tau` and `precision`, unless they are given."""
+        from semnet.solvers.models.levels import Levels
+
+        return Levels(self)
 
     def _title(self) -> str:
         return super()._title() + ("" if self.tau is None else f", tau {self.tau:g}")

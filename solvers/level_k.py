@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from semnet.solvers.ladder import Ladder
 from semnet.solving.rung import Shares, only
+
+if TYPE_CHECKING:
+    from semnet.fitting.model import Model
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,12 @@ class LevelK(Ladder):
     """
 
     name: ClassVar[str] = "level-k"
+
+    def as_model(self) -> Model:
+        """What `sn.fit` fits: the share of each level, and the precision unless it is given."""
+        from semnet.solvers.models.levels import Levels
+
+        return Levels(self)
 
     def belief(self, highest: int) -> Shares:
         return only(highest)

@@ -14,6 +14,7 @@ from semnet.cli.check import check
 from semnet.cli.convert import convert
 from semnet.cli.draw import draw
 from semnet.cli.failures import Failure, explain
+from semnet.cli.fit import fit
 from semnet.cli.games import games
 from semnet.cli.identify import identify
 from semnet.cli.output import Output, print_json, print_text
@@ -27,7 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in (games, check, draw, simulate, solve, identify, convert):
+for _command in (games, check, draw, simulate, solve, identify, fit, convert):
     app.command()(_command)
 
 

@@ -86,6 +86,16 @@ class Matrices:
                     behaviour[where] = list(policy.probabilities(**seen).values())
         return behaviour
 
+    @cached_property
+    def sources(self) -> np.ndarray:
+        """For each entry, the one that it copies: the first player settles a policy that players share."""
+        sources = np.arange(len(self.sets.of))
+        for game, entries in zip(self.games, self.entries, strict=True):
+            where = dict(zip(game.domains, entries, strict=True))
+            for name, domain in game.domains.items():
+                sources[where[name]] = sources[where[game.policy_uses[domain.policy][0].name]]
+        return sources
+
     def expected(self, behaviour: np.ndarray) -> np.ndarray:
         """Each action's expected payoff, if the other choosers play the behaviour."""
         values = self._pairs @ behaviour

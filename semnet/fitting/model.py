@@ -48,6 +48,9 @@ class Simplex:
     names: tuple[str, ...]
 
 
+TREMBLE = Free("tremble", 0.0, 1.0, start=0.1, unit=0.05)
+
+
 def free_precision(scale: float, name: str = "precision") -> Free:
     """A logit precision, for games whose payoffs differ by about `scale`."""
     return Free(name, 0.0, 1e4 / scale, start=5 / scale, unit=0.5 / scale, open_ended=True)
@@ -56,7 +59,8 @@ def free_precision(scale: float, name: str = "precision") -> Free:
 class Types(NamedTuple):
     """The kinds of people. A person is of one type throughout, and plays that type's part in whichever role.
 
-    `plays` has a profile for each type. From `Model.one_shot` it is an array `[type, entry]` of probabilities.
+    `plays` has a profile for each type. Or it is an array `[type, entry]` of probabilities: the behaviours of
+    `exact_game(game)`, or from `Model.one_shot` those of the batch.
     With probability `tremble` a move is drawn evenly from the legal actions instead.
     """
 
@@ -83,7 +87,6 @@ class Model(ABC):
         """
         return None
 
-    @property
-    def stepped(self) -> bool:
-        """Whether play jumps as the values change, as best responses do, so that slopes cannot guide the search."""
-        return False
+    def players(self, game: Game) -> Sequence[str]:
+        """Whose moves the model explains."""
+        return game.players

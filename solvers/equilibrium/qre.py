@@ -6,7 +6,7 @@ import math
 import numbers
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from semnet.solvers.equilibrium.concept import EquilibriumConcept, Found, branch
 from semnet.solvers.equilibrium.sensitivity import Play
 from semnet.solvers.equilibrium.tracing import Tracer
 from semnet.solving.equilibrium import BranchPoint
+
+if TYPE_CHECKING:
+    from semnet.fitting.model import Model
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,12 @@ class QRE(EquilibriumConcept):
     def __post_init__(self) -> None:
         if self.precision is not None:
             object.__setattr__(self, "precision", _checked(self.precision))
+
+    def as_model(self) -> Model:
+        """What `sn.fit` fits: the precision, unless it is given."""
+        from semnet.solvers.models.logit import LogitModel
+
+        return LogitModel(self.precision)
 
     def find(self, game: Game) -> Found:
         if self.precision is None:

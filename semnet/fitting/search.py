@@ -1,0 +1,174 @@
+"""Find the greatest value of a function of bounded parameters, which may have several peaks, flats or steps."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy import optimize
+
+from semnet.errors import ModelError
+from semnet.fitting.model import Free, Simplex, Values
+
+WORST = -1e30
+"""Stands for values at which the model has no answer, since the optimisers need finite numbers."""
+_CLIMBS, _POINTS_EACH, _MOST_POINTS = 3, 12, 96
+_SCAN, _ZOOMS, _ROUNDS = 49, 3, 6
+_NUDGE, _NO_GAIN = 1e-7, 1e-7
+
+
+class Box:
+    """The parameters as coordinates from 0 to 1. Those of a simplex are weights, which `values` normalises."""
+
+    def __init__(self, free: Sequence[Free | Simplex]) -> None:
+        self.axes: list[Free] = []
+        self.simplices: list[np.ndarray] = []
+        for item in free:
+            if isinstance(item, Simplex):
+                self.simplices.append(len(self.axes) + np.arange(len(item.names)))
+                self.axes += [Free(name, 0, 1, 1 / len(item.names)) for name in item.names]
+            else:
+                self.axes.append(item)
+        self.names = [axis.name for axis in self.axes]
+        if twice := [name for name in self.names if self.names.count(name) > 1]:
+            raise ModelError(f"Two of the parameters to fit are named {twice[0]!r}. Rename one.")
+        self.dimensions = len(self.axes) - len(self.simplices)
+        self.start = np.array([0.5 if a.start is None else _coordinate(a, a.start) for a in self.axes]).clip(0, 1)
+
+    def tidy(self, point: np.ndarray, held: int | None = None) -> np.ndarray:
+        """The point whose weights add up to 1, with the coordinate `held` as it was."""
+        point = point.copy()
+        for members in self.simplices:
+            rest = members if held is None else members[members != held]
+            weights, left = point[rest] + 1e-300, 1.0 if len(rest) == len(members) else 1 - point[held]
+            point[rest] = left * (point[rest] if point[rest].any() else weights) / weights.sum()
+        return point
+
+    def values(self, point: np.ndarray) -> dict[str, float]:
+        return {axis.name: value_at(axis, at) for axis, at in zip(self.axes, point.tolist(), strict=True)}
+
+
+def value_at(axis: Free, coordinate: float) -> float:
+    width = axis.high - axis.low
+    if axis.unit is None or coordinate == 1:
+        return min(axis.low + coordinate * width, axis.high)
+    return min(axis.low + axis.unit * math.expm1(coordinate * math.log1p(width / axis.unit)), axis.high)
+
+
+def _coordinate(axis: Free, value: float) -> float:
+    if axis.unit is None:
+        return (value - axis.low) / (axis.high - axis.low)
+    return math.log1p(max(0, value - axis.low) / axis.unit) / math.log1p((axis.high - axis.low) / axis.unit)
+
+
+class Search:
+    """Keeps the height of every point that it has tried in `tried`."""
+
+    def __init__(self, function: Callable[[Values], float], box: Box) -> None:
+        self._function, self.box = function, box
+        self.tried: dict[tuple[float, ...], float] = {}
+
+    def height(self, point: np.ndarray, held: int | None = None) -> float:
+        point = self.box.tidy(point, held)
+        if (key := tuple(point.tolist())) not in self.tried:
+            height = self._function(self.box.values(point))
+            self.tried[key] = height if height > WORST else WORST
+        return self.tried[key]
+
+    def summit(self) -> np.ndarray:
+        """The highest point, from a survey of the whole box and climbs from its best places."""
+        size = len(self.box.axes)
+        if size == 1:
+            return self._line(self.box.start, 0, None, _POINTS_EACH + 1, smooth=True)
+        points = [self.box.start]
+        if not size:
+            return points[0]
+        # Roberts' additive recurrence spreads any number of points evenly, and needs no seed.
+        ratio = optimize.brentq(lambda x: (size + 1) * math.log(x) - math.log1p(x), 1, 2)
+        steps = np.arange(1, min(_POINTS_EACH * size, _MOST_POINTS) + 1)[:, None] * ratio ** -np.arange(1.0, size + 1)
+        points += sorted((0.5 + steps) % 1, key=self.height, reverse=True)[:_CLIMBS]
+        return max(map(self.climb, points), key=self.height)
+
+    def climb(self, point: np.ndarray, held: int | None = None) -> np.ndarray:
+        """A peak near a point. Slopes lead the way, and a coordinate that has none is scanned."""
+        moving = [axis for axis in range(len(point)) if axis != held]
+        point = self.box.tidy(point, held)
+        for _ in range(_ROUNDS if moving else 0):
+            point = self._slide(point, moving, held)
+            reached = self.height(point, held)
+            for axis in moving:
+                if self._is_flat(point, axis, held):
+                    point = self.box.tidy(self._line(point, axis, held, _SCAN, smooth=False), held)
+            if self.height(point, held) <= reached + _NO_GAIN:
+                break
+        return point
+
+    def _slide(self, point: np.ndarray, moving: list[int], held: int | None) -> np.ndarray:
+        # The first step has length 1, so stretched coordinates keep it from leaping across the box.
+        stretch = 20.0
+
+        def placed(coordinates: np.ndarray) -> np.ndarray:
+            moved = point.copy()
+            moved[moving] = coordinates / stretch
+            return moved.clip(0, 1)
+
+        unit = 1 + abs(self.height(point, held)) / 1000
+        found = optimize.minimize(
+            lambda coordinates: -self.height(placed(coordinates), held) / unit,
+            stretch * point[moving],
+            method="L-BFGS-B",
+            bounds=[(0, stretch)] * len(moving),
+            options={"ftol": 1e-11, "gtol": 1e-4, "eps": 1e-7, "maxiter": 300},
+        )
+        return max(point, self.box.tidy(placed(found.x), held), key=lambda one: self.height(one, held))
+
+    def _is_flat(self, point: np.ndarray, axis: int, held: int | None) -> bool:
+        if any(axis in members for members in self.box.simplices):
+            return False
+        nudged = _with(point, axis, point[axis] + math.copysign(1000 * _NUDGE, 0.5 - point[axis]))
+        return abs(self.height(nudged, held) - self.height(point, held)) <= 1e-14 * abs(self.height(point, held))
+
+    def _line(self, point: np.ndarray, axis: int, held: int | None, count: int, *, smooth: bool) -> np.ndarray:
+        """The best place along one coordinate: by Brent's method if it is smooth, else the middle of the top step."""
+
+        def height(at: float) -> float:
+            return self.height(_with(point, axis, at), held)
+
+        grid = np.union1d(np.linspace(0, 1, count), [] if smooth else [point[axis]])
+        for _ in range(_ZOOMS):
+            heights = np.array([height(at) for at in grid])
+            if smooth:
+                best = max((_refined(height, grid, peak) for peak in _peaks(heights)), key=height)
+                best_point = _with(point, axis, best)
+                flat = self._is_flat(best_point, axis, held)
+                return self._line(best_point, axis, held, _SCAN, smooth=False) if flat else best_point
+            first = last = int(heights.argmax())
+            while last + 1 < len(grid) and heights[last + 1] == heights[first]:
+                last += 1
+            best = grid[(first + last) // 2]
+            if last - first > count // 4:
+                break
+            grid = np.union1d(np.linspace(grid[max(first - 2, 0)], grid[min(last + 2, len(grid) - 1)], count), [best])
+        return _with(point, axis, best)
+
+
+def _with(point: np.ndarray, axis: int, coordinate: float) -> np.ndarray:
+    point = point.copy()
+    point[axis] = coordinate
+    return point
+
+
+def _peaks(heights: np.ndarray) -> list[int]:
+    """The highest of the places that are not below a neighbour."""
+    padded = np.concatenate([[-np.inf], heights, [-np.inf]])
+    peaks = np.flatnonzero((heights > padded[:-2]) & (heights >= padded[2:]))
+    return sorted(peaks.tolist(), key=heights.__getitem__, reverse=True)[:_CLIMBS]
+
+
+def _refined(height: Callable[[float], float], grid: np.ndarray, peak: int) -> float:
+    bounds = grid[max(peak - 1, 0)], grid[min(peak + 1, len(grid) - 1)]
+    if peak in (0, len(grid) - 1) and height(abs(grid[peak] - 1000 * _NUDGE)) <= height(grid[peak]):
+        return max(grid[peak], sum(bounds) / 2, key=height)
+    found = optimize.minimize_scalar(lambda at: -height(at), bounds=bounds, options={"xatol": 3 * _NUDGE})
+    return max(grid[peak], found.x, key=height)

@@ -1,0 +1,1 @@
+"""Solution concepts as models to fit."""
