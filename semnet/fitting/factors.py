@@ -17,6 +17,8 @@ from semnet.model.game import Game
 from semnet.policies import Policy
 from semnet.queries.likelihood import IMPOSSIBLE, OBSERVED, likelihood_rule
 
+_CLOSE_MISS = 2e-3
+
 Errors = Callable[[np.ndarray], Mapping[str, np.ndarray]]
 """For some of the rows, how far rounding may have moved the codes of each name."""
 
@@ -69,7 +71,7 @@ class Factor:
     def __init__(self, game: Game, name: str, policy: Policy | None = None) -> None:
         self.game, self.name = game, name
         self.rule: Rule = rules.policy_rule(game, policy) if policy else rules.node_rule(game, name)
-        self._legal = None
+        self._legal, self._decides = None, policy is not None
         if policy and LEGAL in self.rule.inputs:
             self._legal = Rowwise(game, rules.legal_rule(game, policy.domain))
 
@@ -91,13 +93,19 @@ class Factor:
         legal = self._legal(columns, stages) if self._legal else seen
         inputs: Columns = cache(lambda name: seen if name == OBSERVED else legal if name == LEGAL else columns(name))
         found = self._strictly(inputs, stages)
-        if all(slot.whole for slot in self.rule.space.slots) or not len(rows := np.flatnonzero(found.logs == -np.inf)):
+        if all(slot.whole for slot in self.rule.space.slots):
+            return found
+        missed = found.logs == -np.inf
+        if not len(rows := np.flatnonzero(missed | (found.densities > 0) if self._decides else missed)):
             return found
         some: Columns = cache(lambda name: inputs(name)[rows])
         nearest, doubts, width = self._nearest(some, stages[rows]), errors(rows), seen.shape[1]
         slack = doubts.get(self.name, 0.0)
         if moved := {name: 2 * error for name, error in doubts.items() if name in self.rule.inputs and error.any()}:
             slack = slack + rounding.carried(self._nearest, some, stages[rows], moved)[:, -width:]
+        # A tremble explains any action, so only a close miss is put down to rounding.
+        ranges = np.array([slot.high - slot.low for slot in self.rule.space.slots], dtype=float)
+        slack = np.where(missed[rows, None], slack, np.minimum(slack, _CLOSE_MISS * ranges))
         near = rounding.close(self.rule.space, nearest[:, -width:], seen[rows], slack)
         near &= nearest[:, 0] > 0 if self.rule.random else True
         if len(rows := rows[near]):

@@ -13,9 +13,10 @@ from semnet.exact.outcomes import Outcomes, States, Store
 from semnet.exact.plan import Plan, Steps
 from semnet.fitting.evidence import Evidence
 from semnet.fitting.factors import Scores
+from semnet.fitting.records import Records
 from semnet.fitting.rowwise import Columns, distinct_rows
 from semnet.model.nodes import PREVIOUS, source_of
-from semnet.policies import Profile
+from semnet.policies import Profile, UniformPolicy
 
 MAX_CODES = 2**24
 """The most numbers that hold the hidden states of one batch of episodes."""
@@ -31,30 +32,65 @@ def summed_out(evidence: Evidence, profile: Profile, episodes: np.ndarray) -> Sc
 
     Raises `NotFinite` or `TooLarge` if their hidden states cannot be listed.
     """
+    memo = evidence.records.memo
+    found = _in_batches(evidence, profile, episodes, memo.get(_is_rounded, False))[0]
+    if _is_rounded not in memo and np.isinf(found.logs).any():
+        memo[_is_rounded] = _is_rounded(evidence.records)
+        return summed_out(evidence, profile, episodes) if memo[_is_rounded] else found
+    return found
+
+
+def _is_rounded(records: Records) -> bool:
+    """Whether no play gives the log unless its reals were rounded. Refuses a log that no play gives even so.
+
+    To allow for rounding in every log would let a reward of exactly 1 stand for a hidden 1.3 as well.
+    """
+    anything: Profile = {name: UniformPolicy(domain) for name, domain in records.game.domains.items()}
+    evidence = Evidence(records, anything)
+    for rounded in (False, True):
+        try:
+            lost = _in_batches(evidence, anything, np.flatnonzero(evidence.head), rounded)[1]
+        except (NotFinite, TooLarge):
+            return True
+        if not lost:
+            return rounded
+    row, name = min(lost)
+    value = records.game.space(name).decode(records.codes[name][row].tolist())
+    raise records.error(row, f"{name!r} cannot be {value!r} here, whatever the unobserved values were.")
+
+
+def _in_batches(
+    evidence: Evidence, profile: Profile, episodes: np.ndarray, rounded: bool
+) -> tuple[Scores, list[tuple[int, str]]]:
+    """The scores, and the row and name of some cells that left their episode with no state."""
     found, budget = Scores.certain(len(episodes)), Budget(LIMIT + _MOST_PER_ROW * evidence.head[episodes].sum())
     plan, first, size = Plan(evidence.records.game, profile, list(evidence.open), informed=False), 0, 2**16
+    lost: list[tuple[int, str]] = []
     while first < len(episodes):
         mine = slice(first, first + size)
         try:
-            found.logs[mine], found.densities[mine] = _Pass(evidence, plan, episodes[mine], budget).run()
+            batch = _Pass(evidence, plan, episodes[mine], budget, rounded)
+            found.logs[mine], found.densities[mine] = batch.run()
         except _Crowded:
             if (size := min(size, len(episodes) - first)) == 1:
                 raise
             size = max(size // 16, 1)
         else:
             first = mine.stop
-    return found
+            lost += batch.lost
+    return found, lost
 
 
 class _Pass:
     """A state is an episode of the batch, with values for the names in `hidden`. The rest are in the records."""
 
-    def __init__(self, evidence: Evidence, plan: Plan, episodes: np.ndarray, budget: Budget) -> None:
+    def __init__(self, evidence: Evidence, plan: Plan, episodes: np.ndarray, budget: Budget, rounded: bool) -> None:
         self.evidence, self.plan, self.budget, self.cells = evidence, plan, budget, evidence.records.cells
         self.game, self.heads, self.starts = plan.game, evidence.head[episodes], self.cells.starts[episodes]
         self.owner, self.weights = np.arange(len(episodes)), Scores.certain(len(episodes))
         self.hidden: dict[str, np.ndarray] = {}
-        self.stage = 0
+        self.stage, self.inexact = 0, list(self.cells.errors) if rounded else []
+        self.lost: list[tuple[int, str]] = []
 
     def run(self) -> Scores:
         plan, ended = self.plan, []
@@ -101,7 +137,7 @@ class _Pass:
             self._columns(states),
             codes,
             np.full(len(states), stage),
-            lambda at: cells.errors_at(cells.errors, rows[at]),
+            lambda at: cells.errors_at(self.inexact, rows[at]),
         )
 
     def _add(self, name: str, wanted: bool, stage: int) -> None:
@@ -113,7 +149,10 @@ class _Pass:
             found = self._scores(name, seen, self.cells.codes[name][rows[seen]], stage)
             self.weights.logs[seen] += found.logs
             self.weights.densities[seen] += found.densities
-            self._keep(np.flatnonzero(self.weights.logs > -np.inf))
+            if not (possible := self.weights.logs > -np.inf).all():
+                survivors = np.bincount(self.owner, possible)[self.owner]
+                self.lost += [(row, name) for row in rows[survivors == 0][:1].tolist()]
+                self._keep(np.flatnonzero(possible))
         codes = self.cells.codes[name][self.starts[self.owner] + self.stage]
         if not wanted or not len(unknown := np.flatnonzero(blank := np.isnan(codes[:, 0]))):
             return

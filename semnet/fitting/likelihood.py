@@ -20,6 +20,7 @@ from semnet.fitting.factors import Scores
 from semnet.fitting.forward import summed_out
 from semnet.fitting.records import Records
 from semnet.fitting.sampled import PARTICLES, filtered
+from semnet.linear.feedback import closed_loop
 from semnet.model.checks import is_bounded
 from semnet.model.domains import Legal
 from semnet.model.game import Game
@@ -172,8 +173,11 @@ def log_likelihood(
     >>> round(math.exp(log_likelihood(tiger.game(), {"act": "listen"}, heard, tremble=0)), 4)
     0.3725
     """
+    own = as_profile(game, profile)
+    game, closed = closed_loop(game, own)
+    played = closed | {name: policy for name, policy in _played(game, closed, tremble).items() if name in own}
     records = data.under(game) if isinstance(data, Records) else Records(game, data)
-    likelihood = _Likelihood(records, _played(game, profile, tremble), exact, particles, seed)
+    likelihood = _Likelihood(records, played, exact, particles, seed)
     counted = records.count > 0
     person, episode, count = records.person[counted], records.episode[counted], records.count[counted]
     roles = _roles(records)
@@ -201,9 +205,9 @@ def log_likelihood(
 
 
 def _roles(records: Records) -> dict[str, np.ndarray]:
-    """For each player with a recorded decision, the episodes that have one."""
+    """For each player with a recorded decision, the episodes that have one. Without any, all players in all."""
     roles: dict[str, np.ndarray] = {}
     for node in records.game.decisions:
         if (rows := records.recorded[node.name]).any():
             roles.setdefault(str(node.player), np.zeros(records.episodes, dtype=bool))[records.row_episode[rows]] = True
-    return roles
+    return roles or {player: np.ones(records.episodes, dtype=bool) for player in records.game.players}

@@ -65,7 +65,7 @@ def _places(evidence: Evidence, names: list[str], episodes: np.ndarray) -> dict[
 
 def _refuse_if_real(evidence: Evidence, place: Place, episode: int) -> None:
     records = evidence.records
-    if place.name in records.game.domains or all(slot.whole for slot in records.game.space(place.name).slots):
+    if place.name not in evidence.open or all(slot.whole for slot in records.game.space(place.name).slots):
         return
     where = records.error(records.cells.starts[episode] + max(place.stage, 0), f"no sample gives this {place.name!r}.")
     raise ModelError(
