@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from semnet.exact.questions import action_values as action_values
     from semnet.exact.questions import marginals as marginals
     from semnet.fitting.likelihood import log_likelihood as log_likelihood
+    from semnet.fitting.comparison import compare as compare
     from semnet.fitting.estimation import fit as fit
     from semnet.fitting.named import Strategies as Strategies
     from semnet.fitting.result import Fit as Fit
@@ -57,6 +58,7 @@ _EXPORTS = {
     "engine.trajectories": "Trajectories simulate",
     "errors": "FileError ModelError RunError SemnetError SolverError",
     "fitting.likelihood": "log_likelihood",
+    "fitting.comparison": "compare",
     "fitting.estimation": "fit",
     "fitting.named": "Strategies",
     "fitting.result": "Fit",

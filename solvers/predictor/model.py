@@ -66,7 +66,9 @@ class Predictor(Model):
 
         # A step in a rule's weight leaves the levels as they were.
         @functools.lru_cache(maxsize=len(_OF_LEVELS) + 2)
-        def levels(tau: float, precision: float, size: float, believed: float, kind: float, marked: float) -> np.ndarray:
+        def levels(
+            tau: float, precision: float, size: float, believed: float, kind: float, marked: float
+        ) -> np.ndarray:
             weights = CognitiveHierarchy(tau).belief(HEIGHT)
             sharpness = precision * np.exp(size * log_size) / spreads
             leaning = kind * kindness + marked * prominence
