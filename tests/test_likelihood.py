@@ -162,7 +162,8 @@ def test_the_last_recorded_stage_says_nothing_of_later_ones():
 
 @pytest.mark.parametrize("module", [tiger, centipede, prisoners_dilemma, stackelberg, grid, vehicle])
 def test_a_file_gives_what_its_play_does(module, tmp_path):
-    played = sn.simulate(game := module.game(), episodes=2)
+    game = module.game()
+    played = sn.simulate(game, episodes=2, nodes=[*game.nodes, *game.start_order])
     write_csv(played.to_frame(), path := tmp_path / "log.csv")
     found = sn.log_likelihood(game, None, played)
     assert math.isfinite(found)

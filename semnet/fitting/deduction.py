@@ -156,8 +156,7 @@ class Cells:
             )
             slack[asked] += moved[:, -width:]
             if real and (sure & blank).any():
-                errors = self.errors.setdefault(name, np.zeros(self.codes[name].shape))
-                errors[rows[sure & blank]] = slack[sure & blank] / 2
+                self._errors_of(name)[rows[sure & blank]] = slack[sure & blank] / 2
         if differs.any() and (wrong := differs & ~rounding.close(space, values, recorded, slack)).any():
             at = int(wrong.argmax())
             seen, due = (space.decode(codes[at].tolist()) for codes in (recorded, values))
@@ -194,6 +193,9 @@ class Cells:
         flag = target.shape[1] - self.codes[name].shape[1]
         target[rows + 1, :flag], target[rows + 1, flag:] = 1, self.codes[name][rows]
         if name in self.errors:
-            if previous not in self.errors:
-                self.errors[previous] = np.zeros(target.shape)
-            self.errors[previous][rows + 1, flag:] = self.errors[name][rows]
+            self._errors_of(previous)[rows + 1, flag:] = self.errors[name][rows]
+
+    def _errors_of(self, name: str) -> np.ndarray:
+        if name not in self.errors:
+            self.errors[name] = np.zeros(self.codes[name].shape)
+        return self.errors[name]

@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from semnet.engine.rules import BEFORE_PLAY
-from semnet.exact.budget import LIMIT, Budget, TooLarge
+from semnet.exact.budget import LIMIT, Budget, NotFinite, TooLarge
 from semnet.exact.outcomes import Outcomes, States, Store
 from semnet.exact.plan import Plan, Steps
 from semnet.fitting.evidence import Evidence

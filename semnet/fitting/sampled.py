@@ -70,5 +70,5 @@ def _refuse_if_real(evidence: Evidence, place: Place, episode: int) -> None:
     where = records.error(records.cells.starts[episode] + max(place.stage, 0), f"no sample gives this {place.name!r}.")
     raise ModelError(
         f"{where} A real that follows exactly from continuous chance which the log lacks has probability zero. "
-        f"Record that chance too, declare sensor noise, or drop the column {place.name!r}."
+        f"Record that chance too (an initial value as prev_x), declare sensor noise, or drop the column {place.name!r}."
     )
