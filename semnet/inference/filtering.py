@@ -39,12 +39,14 @@ class _World(NamedTuple):
 
 
 class Filter:
-    """The compiled filters of all hypotheses. `start` follows some episodes with them."""
+    """The compiled filters of all hypotheses. One whose probability falls below `negligible` is given up."""
 
-    def __init__(self, hypotheses: Hypotheses, sight: Sight, tremble: float, particles: int) -> None:
+    def __init__(self, hypotheses: Hypotheses, sight: Sight, tremble: float, particles: int, negligible: float) -> None:
         game = hypotheses.game
-        if tremble not in Real(0, 1):
-            raise ModelError(f"tremble is a probability, from 0 to 1, not {tremble!r}.")
+        for name, value in (("tremble", tremble), ("negligible", negligible)):
+            if value not in Real(0, 1):
+                raise ModelError(f"{name} is a probability, from 0 to 1, not {value!r}.")
+        self.negligible = negligible
         if flowing(game):
             raise SolverError("Level inference needs a game in discrete time. For a linear plant, use sn.identify.")
         self.hypotheses, self.sight, self.particles = hypotheses, sight, threads.count("particles", particles)
@@ -130,17 +132,22 @@ class Beliefs:
         self.keep(np.broadcast_to(playing[:, None, None], self.logs.shape))
         self._advance(self.stage, self._by_group({n: codes for n, codes in seen.items() if n not in game.fixed}))
         self.stage += 1
+        if self.filter.negligible:
+            self._give_up()
 
     def keep(self, hypotheses: np.ndarray) -> None:
         """Go on following only those that are flagged, `[episode, type, combination]`."""
         for world, cloud in zip(self.filter.worlds, self._clouds, strict=True):
             cloud.keep(hypotheses[:, world.position].ravel())
 
-    def rule_out(self, hypotheses: np.ndarray) -> None:
-        """Give up those that are flagged for good."""
-        self.keep(~hypotheses)
+    def _give_up(self) -> None:
+        """Rule out for good the hypotheses that have become negligible."""
+        joint = self.joint
+        faint = joint < np.minimum(self.filter.negligible, joint.max(axis=(1, 2), keepdims=True))
+        self.keep(~faint)
+        self.logs[faint] = -np.inf
         for world, cloud in zip(self.filter.worlds, self._clouds, strict=True):
-            cloud.log_evidence[hypotheses[:, world.position].ravel()] = -np.inf
+            cloud.log_evidence[faint[:, world.position].ravel()] = -np.inf
 
     def _advance(self, stage: int, given: Mapping[str, np.ndarray]) -> None:
         episodes, types, values = self.logs.shape

@@ -33,9 +33,7 @@ class Hypotheses:
     profile: Profile
 
     @classmethod
-    def of(
-        cls, game: Game, types: Any, player: str, prior: Any, once: str | Sequence[str], profile: Any
-    ) -> Hypotheses:
+    def of(cls, game: Game, types: Any, player: str, prior: Any, once: str | Sequence[str], profile: Any) -> Hypotheses:
         """The hypotheses that a user's arguments describe."""
         if not isinstance(game, Game):
             raise ModelError(f"Level inference needs a game, as net.iterate() returns, not {game!r}.")

@@ -39,13 +39,15 @@ def infer_levels(
     profile: Mapping[str, Any] | None = None,
     tremble: float = TREMBLE,
     particles: int = PARTICLES,
+    negligible: float = 0.0,
     seed: int = 0,
 ) -> LevelPosterior:
     """The posterior over a player's type after each stage of each episode in a log, or in what `simulate` returns.
 
     `types` is a solution, for its levels, or a dictionary of policies by name. The evidence is all that is recorded,
     or what the player `observer` sees, or the nodes in `sees`. The posterior is joint with the nodes in `once`. The
-    other players follow `profile`, and each bounded decision is uniform with probability `tremble`.
+    other players follow `profile`, and each bounded decision is uniform with probability `tremble`. A hypothesis
+    whose probability falls below `negligible` is given up for the rest of the episode, which saves time.
 
     >>> import semnet as sn
     >>> from semnet.games import prisoners_dilemma
@@ -64,7 +66,7 @@ def infer_levels(
     if 8 * len(play.which) * np.prod(shape, dtype=float) > MAX_RECORD_BYTES:
         raise SolverError(f"These posteriors would take more than {MAX_RECORD_BYTES // 2**30} GiB. Split the log.")
     whole = [name for name, codes in play.codes.items() if not np.isnan(codes[:, 0]).any()]
-    filter = Filter(hypotheses, Sight.of(hypotheses, play.codes, whole, observer), tremble, particles)
+    filter = Filter(hypotheses, Sight.of(hypotheses, play.codes, whole, observer), tremble, particles, negligible)
     logs, exact = np.empty((len(play.starts), *shape)), True
     for block in filter.blocks(len(play.starts)):
         beliefs, starts, lengths = Beliefs(filter, block, seed), play.starts[block], play.lengths[block]

@@ -43,13 +43,14 @@ class LevelTracker(TypePosterior):
         profile: Mapping[str, Any] | None = None,
         tremble: float = TREMBLE,
         particles: int = PARTICLES,
+        negligible: float = 0.0,
         seed: int = 0,
         episodes: int | None = None,
     ) -> None:
         self.hypotheses = Hypotheses.of(game, types, player, prior, once, profile)
         self.sees, self._observer = in_sight(game, observer, sees), observer
         self._single, self._count = episodes is None, threads.count("episodes", 1 if episodes is None else episodes)
-        self._settings, self._seed = (tremble, particles), seed
+        self._settings, self._seed = (tremble, particles, negligible), seed
         self._beliefs = self._begin(())
 
     def _begin(self, names: Sequence[str]) -> Beliefs:

@@ -90,6 +90,15 @@ def _derived(game: Game, given: Collection[str], candidates: Iterable[str]) -> s
     return found
 
 
+def _starts_known(game: Game, name: str, whole: Collection[str]) -> bool:
+    """Whether an initial value follows from constants and from fixed nodes that are seen."""
+    known = set(whole).intersection(game.fixed) | game.constants
+    for each in game.start_order:
+        if known.issuperset(game.start_body(each).parents) and not is_random(game, each):
+            known.add(each)
+    return name in known
+
+
 def _is_transparent(hypotheses: Hypotheses, whole: Collection[str]) -> bool:
     game, decisions = hypotheses.game, hypotheses.game.decisions_of(hypotheses.player)
     waiting = [name for policies in hypotheses.types.values() for policy in policies.values() for name in policy.reads]
@@ -99,13 +108,9 @@ def _is_transparent(hypotheses: Hypotheses, whole: Collection[str]) -> bool:
         if (name := waiting.pop()) in met or name in whole or source_of(name) not in game.nodes:
             continue
         met.add(name)
-        if is_random(game, name):
+        if not (_starts_known(game, name, whole) if name.startswith(PREVIOUS) else not is_random(game, name)):
             return False
-        if name.startswith(PREVIOUS):
-            parents = game.start_body(name).parents
-            waiting += [source_of(name), *parents]
-        else:
-            waiting += game.nodes[name].parents
+        waiting += [source_of(name)] if name.startswith(PREVIOUS) else game.nodes[name].parents
     return all(node.name in whole for node in decisions)
 
 

@@ -16,7 +16,6 @@ from semnet.inference.hypotheses import Hypotheses
 from semnet.inference.sight import Sight, visible
 from semnet.model import streams
 from semnet.model.game import Game
-from semnet.model.spaces import Real
 from semnet.policies import Profile, as_profile
 from semnet.queries.interventions import intervene
 from semnet.solvers.adaptive.policy import AdaptivePolicy
@@ -47,7 +46,7 @@ def adapt(
     """A policy for `player` that infers the type of the player `against` from what it sees, and responds.
 
     `against` may be left out where two players decide. `method` finds the responses. The other arguments are those of
-    `sn.infer_levels`, and a hypothesis whose probability falls below `negligible` is given up.
+    `sn.infer_levels`.
 
     >>> from semnet.games import prisoners_dilemma
     >>> policy = adapt(prisoners_dilemma.game(), {"kind": "cooperate", "harsh": "defect"}, "player1")
@@ -55,18 +54,16 @@ def adapt(
     50.0
     """
     hypotheses = Hypotheses.of(game, types, _opponent(game, player, against), prior, once, profile)
-    if negligible not in Real(0, 1):
-        raise ModelError(f"negligible is a probability, from 0 to 1, not {negligible!r}.")
     if len(hypotheses.types) * len(hypotheses.values) > MAX_HYPOTHESES:
         raise ModelError(f"An adaptive policy responds to at most {MAX_HYPOTHESES} combinations of types and values.")
     sees = visible(game, player)
-    filter = Filter(hypotheses, Sight.of(hypotheses, sees, sees, player), tremble, particles)
+    filter = Filter(hypotheses, Sight.of(hypotheses, sees, sees, player), tremble, particles, negligible)
     repertoire = _Repertoire(filter, player, method, seed)
     if isinstance(types, Solution):
         for level in range(types.depth + 1):
             repertoire.add(f"level {level}", types.rung(player, level).policies)
     repertoire.learn()
-    return _tried(AdaptivePolicy(player, filter, repertoire.responses, repertoire.worth(), negligible), repertoire, seed)
+    return _tried(AdaptivePolicy(player, filter, repertoire.responses, repertoire.worth()), repertoire, seed)
 
 
 def _opponent(game: Game, player: str, against: str | None) -> str:

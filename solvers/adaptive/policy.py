@@ -25,16 +25,12 @@ _Stage = tuple[slice, int, dict[str, np.ndarray], np.ndarray]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AdaptivePolicy:
-    """What `adapt` returns. `worth[response, type, combination]` is each response's value under each hypothesis.
-
-    A hypothesis whose probability falls below `negligible` is given up for the rest of the episode.
-    """
+    """What `adapt` returns. `worth[response, type, combination]` is each response's value under each hypothesis."""
 
     player: str
     filter: Filter
     responses: Mapping[str, Profile]
     worth: np.ndarray
-    negligible: float
 
     @property
     def game(self) -> Game:
@@ -106,14 +102,13 @@ class AdaptivePolicy:
             state = world.layout.start(block.start, block.stop - block.start, key)
             beliefs = Beliefs(self.filter, block, seed)
             for stage in range(game.horizon):
-                choices = self._best(joint := beliefs.joint)
+                choices = self._best(beliefs.joint)
                 codes, playing = world.stage(state, key, choices)
                 if not playing.any():
                     break
                 yield block, stage, codes, playing
-                beliefs.rule_out(faint := (joint < self.negligible) & (joint < joint.max(axis=(1, 2), keepdims=True)))
                 # Once all that is left calls for one response, no evidence can change the choice.
-                in_doubt = (~faint & (favourite != choices[:, None, None])).any(axis=(1, 2))
+                in_doubt = ((beliefs.logs > -np.inf) & (favourite != choices[:, None, None])).any(axis=(1, 2))
                 was_lost = beliefs.lost
                 beliefs.update({name: codes[name] for name in sees}, playing & in_doubt)
                 for episode in np.flatnonzero(beliefs.lost & ~was_lost).tolist():
