@@ -39,7 +39,7 @@ def certain_rule(rule: Rule) -> Rule:
     space, outcome, nothing = rule.space, rule.outcome, (0,) * (1 + len(rule.space.slots))
 
     def certain(*values: Any) -> Any:
-        found = nothing
+        found: Any = nothing
         for value, weight in _atoms(outcome(*values)):
             if weight == 1:
                 found = (1, *space.encode(value))
@@ -53,7 +53,8 @@ def nearest_rule(rule: Rule) -> Rule:
     space, outcome, nothing = rule.space, rule.outcome, (0,) * (1 + len(rule.space.slots))
 
     def nearest(*values: Any) -> Any:
-        found, least, seen = nothing, 1e300, space.encode(values[-1])
+        found: Any = nothing
+        least, seen = 1e300, space.encode(values[-1])
         for value, weight in _atoms(outcome(*values[:-1])):
             if weight > 0:
                 codes = space.encode(value)

@@ -188,7 +188,7 @@ def log_likelihood(
         return scores.at(episode).products(person, len(records.subjects), count)
 
     alternatives = []
-    if (sum(roles.values()) <= 1).all():
+    if np.all(sum(roles.values()) <= 1):
         for share, weight in spans([p for p in likelihood.profile.values() if p.domain.player in roles]):
             found = likelihood.scores({})
             for player, acts in roles.items():

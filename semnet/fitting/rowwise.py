@@ -79,7 +79,7 @@ class Rowwise:
         inputs = [layout.reserve(len(space.slots)) for space in self.rule.inputs.values()]
         outputs, step = layout.reserve(len(self.rule.space.slots)), Step(layout)
         given = {name: [*map(step.graph.input, rows)] for name, rows in zip(self.rule.inputs, inputs, strict=True)}
-        step.updates |= zip(outputs, step.apply(Router.of(game).fragment(self.rule), **given), strict=True)
+        step.updates |= zip(outputs, step.apply(Router.of(game).fragment(self.rule), None, **given), strict=True)
         return layout, inputs, outputs, step.program()
 
     def _compiled(self, blocks: list[np.ndarray], stages: np.ndarray) -> np.ndarray:

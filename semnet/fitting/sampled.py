@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from semnet.engine.rules import BEFORE_PLAY
@@ -11,42 +13,51 @@ from semnet.fitting.factors import Scores
 from semnet.model import streams
 from semnet.policies import Profile
 from semnet.queries.evidence import Place
-from semnet.queries.particles import ParticleFilter
+from semnet.queries.particles import Filtered, ParticleFilter
 
 PARTICLES = 2048
 MAX_STAGES = 10**11
-_AT_ONCE, _RETRIES = 2**15, (1, 16, 256)
+_AT_ONCE, _MOST = 2**15, 2**19
+_PATIENCE = 8
+"""After this many episodes that no retry fits, the profile is taken to rule out the other lost ones too."""
 
 
 def filtered(evidence: Evidence, profile: Profile, episodes: np.ndarray, particles: int, seed: int) -> Scores:
     """An estimate of the likelihood of all cells in the heads of some episodes.
 
-    An episode in which no particle fits is tried again with more of them.
+    An episode that the log repeats gets more particles, because its error is repeated too.
     """
     records, found = evidence.records, Scores.certain(len(episodes))
-    if (work := evidence.head[episodes].sum(dtype=float) * particles) > MAX_STAGES:
+    repeats = np.bincount(records.episode, records.count)[episodes].clip(1, max(_MOST // particles, 1))
+    sizes = particles * 2 ** np.log2(repeats).astype(np.intp)
+    if (work := evidence.head[episodes] @ sizes.astype(float)) > MAX_STAGES:
         raise SolverError(
             f"The filter would play {work:.1e} stages, past its limit of {MAX_STAGES:.0e}. Use fewer particles=."
         )
     names = [name for name in records.cells.names if name in evidence.open or name in evidence.closed]
     sieve = ParticleFilter(records.game, profile, names)
-    todo = np.argsort(evidence.head[episodes], kind="stable")
-    for factor in _RETRIES:
-        groups = max(_AT_ONCE // (particles * factor), 1)
+
+    def run(todo: np.ndarray, size: int) -> Iterator[tuple[np.ndarray, Filtered]]:
+        todo, groups = todo[np.argsort(evidence.head[episodes[todo]], kind="stable")], max(_AT_ONCE // size, 1)
         for first in range(0, len(todo), groups):
             mine = todo[first : first + groups]
-            key = streams.run_key(seed, factor, int(mine[0]))
-            run = sieve.run(_places(evidence, names, episodes[mine]), len(mine), particles * factor, key)
-            found.logs[mine], found.densities[mine] = run.log_evidence, run.densities
-            for group, place in run.lost.items() if factor == _RETRIES[-1] else ():
-                _refuse_if_real(evidence, place, episodes[mine[group]])
-            if factor == _RETRIES[-1] and run.lost:
-                return found
-            if factor > 1 and len(run.lost) == len(mine):
-                todo = np.roll(todo, -first)
+            key = streams.run_key(seed, size, int(mine[0]))
+            result = sieve.run(_places(evidence, names, episodes[mine]), len(mine), size, key)
+            found.logs[mine], found.densities[mine] = result.log_evidence, result.densities
+            yield mine, result
+
+    lost: list[int] = []
+    for size in np.unique(sizes).tolist():
+        lost += [mine[group] for mine, result in run(np.flatnonzero(sizes == size), size) for group in result.lost]
+    hopeless = 0
+    for position in lost:
+        for size in (max(particles, _MOST // 16), max(particles, _MOST))[: 1 if hopeless else 2]:
+            if not (result := next(run(np.array([position]), size))[1]).lost:
                 break
-        if not len(todo := todo[found.logs[todo] == -np.inf]):
-            break
+        else:
+            _refuse_if_real(evidence, result.lost[0], episodes[position])
+            if (hopeless := hopeless + 1) == _PATIENCE:
+                break
     return found
 
 
