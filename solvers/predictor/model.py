@@ -23,6 +23,8 @@ HEIGHT = 4
 TYPICAL_ACTIONS = 3
 _OF_LEVELS = ("tau", "precision", "size_exponent", "believed_precision", "kindness", "prominence")
 _EPISODES = 2000
+_VAGUE = 0.8 * 2 * 1.96
+"""Four fifths of the width of the prior's own 95% interval, in standard deviations."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +51,10 @@ class Predictor(Model):
     def log_prior(self, values: Values) -> float:
         """The log-density of the prior, up to a constant."""
         return sum(parameter.log_prior(values[parameter.name], self.informed) for parameter in PARAMETERS)
+
+    def left_to_prior(self, name: str, low: float, high: float) -> bool:
+        """Whether a parameter's 95% interval is hardly narrower than the prior makes it."""
+        return any(each.name == name and each.distance(low, high) > _VAGUE for each in PARAMETERS)
 
     def notes(self, game: Game) -> Sequence[str]:
         """What a result should say of how this game was modelled."""

@@ -29,20 +29,23 @@ class Parameter(NamedTuple):
         return Free(self.name, self.low, self.high, self.centre(informed), self.low if self.ratio else None)
 
     def log_prior(self, value: float, informed: bool) -> float:
-        centre = self.centre(informed)
-        return -(((math.log(value / centre) if self.ratio else value - centre) / self.doubt) ** 2) / 2
+        return -(self.distance(self.centre(informed), value) ** 2) / 2
+
+    def distance(self, low: float, high: float) -> float:
+        """From one value to another, in standard deviations of the prior."""
+        return (math.log(high / low) if self.ratio else high - low) / self.doubt
 
 
 PARAMETERS = (
-    Parameter("tau", 0.05, 10, 1.5, 1.5, 0.4),
-    Parameter("precision", 0.02, 500, 5.0, 5.0, 0.8),
-    Parameter("size_exponent", -1, 2, 0.0, 0.0, 0.3, ratio=False),
-    Parameter("believed_precision", 0.02, 10, 1.0, 1.0, 0.5),
-    Parameter("kindness", -3, 3, 0.0, 0.0, 0.4, ratio=False),
-    Parameter("prominence", -4, 8, 0.0, 0.0, 1.5, ratio=False),
-    Parameter("maxmax", 0.001, 5, 0.03, 0.03, 0.7),
-    Parameter("maxmin", 0.001, 5, 0.03, 0.03, 0.7),
-    Parameter("fair", 0.001, 5, 0.03, 0.03, 0.7),
-    Parameter("efficient", 0.001, 5, 0.03, 0.03, 0.7),
-    Parameter("tremble", 0.0005, 0.5, 0.01, 0.01, 0.7),
+    Parameter("tau", 0.05, 10, 1.5, 1.58, 0.4),
+    Parameter("precision", 0.02, 500, 5.0, 7.1, 0.8),
+    Parameter("size_exponent", -1, 2, 0.0, 0.89, 0.3, ratio=False),
+    Parameter("believed_precision", 0.02, 10, 1.0, 0.48, 0.5),
+    Parameter("kindness", -3, 3, 0.0, 0.63, 0.4, ratio=False),
+    Parameter("prominence", -4, 8, 0.0, 3.76, 1.5, ratio=False),
+    Parameter("maxmax", 0.001, 5, 0.03, 0.067, 0.7),
+    Parameter("maxmin", 0.001, 5, 0.03, 0.068, 0.7),
+    Parameter("fair", 0.001, 5, 0.03, 0.013, 0.7),
+    Parameter("efficient", 0.001, 5, 0.03, 0.01, 0.7),
+    Parameter("tremble", 0.0005, 0.5, 0.01, 0.0055, 0.7),
 )
