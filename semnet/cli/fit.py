@@ -21,6 +21,10 @@ def fit(
     level: Annotated[int | None, typer.Option(min=0, help="The highest level.")] = None,
     precision: Annotated[float | None, typer.Option(min=0, help="Hold the precision at this value.")] = None,
     tau: Annotated[float | None, typer.Option(min=0, help="Hold the mean level at this value.")] = None,
+    best_responses: Annotated[
+        bool, typer.Option("--best-responses", help="Have levels respond exactly, and fit a tremble.")
+    ] = False,
+    free_shares: Annotated[bool, typer.Option("--free-shares", help="Fit each level's share in place of tau.")] = False,
     free: Annotated[
         list[str] | None, typer.Option(metavar="NAME=LOW,HIGH", help="Fit a parameter of the game. May be repeated.")
     ] = None,
@@ -36,6 +40,8 @@ def fit(
     from semnet.cli.loading import load
 
     chosen, game = _model(model, level=level, precision=precision, tau=tau), load(name, settings).game
+    if best_responses or free_shares:
+        chosen = sn.solvers.Levels(chosen, free_shares=free_shares, best_responses=best_responses)
     fitted = sn.fit(game, log, chosen, parameters=assignments(free, "--free"), players=player or None, seed=seed)
     return Output({"game": game.name, "model": model, **fitted.to_dict()}, [str(fitted)])
 

@@ -66,7 +66,7 @@ def fit(
 
     def height(values: Values) -> float:
         try:
-            return objective(values, forgiving=True)
+            return objective(values, forgiving=True) + chosen.log_prior(values)
         except (SolverError, RunError, ModelError) as failure:
             failures[:] = failures[:1] or [failure]
             return WORST

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 from collections.abc import Sequence
@@ -11,7 +12,9 @@ from typing import Any
 import numpy as np
 
 from semnet.exact.sets import Sets
+from semnet.model.distributions import weighted_values
 from semnet.model.game import Game
+from semnet.model.nodes import source_of
 from semnet.policies import Profile, TablePolicy
 
 MOST_CELLS = 2_000_000
@@ -23,7 +26,10 @@ def payoff_array(game: Game) -> np.ndarray | None:
     None unless the game has one stage, in which each player has at most one finite choice and observes nothing.
     """
     if payoff_array not in game.memo:
-        game.memo[payoff_array] = _tabulated(game) if _is_one_shot(game) else None
+        game.memo[payoff_array] = None
+        # If a node fails, the general engines meet the same failure and say where it lies.
+        with contextlib.suppress(Exception):
+            game.memo[payoff_array] = _tabulated(game) if _is_one_shot(game) else None
     return game.memo[payoff_array]
 
 
@@ -34,23 +40,37 @@ def _is_one_shot(game: Game) -> bool:
         and 0 < len({domain.player for domain in domains}) == len(domains)
         and all(d.actions.finite and not d.legal_body and d.observations.size == 1 for d in domains)
         and math.prod(domain.actions.size for domain in domains) <= MOST_CELLS
-        and all(node.kind != "chance" for node in game.nodes.values())
-        and not game.start_order
+        and all(node.space.finite for node in game.nodes.values() if node.kind == "chance")
+        and not any(parent != source_of(parent) for node in game.nodes.values() for parent in node.parents)
     )
 
 
-def _tabulated(game: Game) -> np.ndarray:
+def _tabulated(game: Game) -> np.ndarray | None:
+    """A row for each cell, which each chance node splits into a row for each of its values."""
     domains = list(game.domains.values())
-    cells = list(itertools.product(*(domain.choices for domain in domains)))
-    columns: dict[str, Any] = dict(zip(game.domains, zip(*cells, strict=True), strict=True))
-    columns |= {name: [value] * len(cells) for name, value in {**game.constant_values, "stage": 0}.items()}
+    shape = [len(domain.choices) for domain in domains]
+    cells, weights = np.arange(math.prod(shape)), np.ones(math.prod(shape))
+    lineups = itertools.product(*(domain.choices for domain in domains))
+    columns: dict[str, Sequence[Any]] = dict(zip(game.domains, zip(*lineups, strict=True), strict=True))
+    constants = {name: itertools.repeat(value) for name, value in {**game.constant_values, "stage": 0}.items()}
     totals = {player: np.zeros(len(cells)) for player in game.players}
     for name, node in game.nodes.items():
-        if node.body:
-            columns[name] = [node.body(*row[1:]) for row in zip(cells, *map(columns.get, node.parents), strict=True)]
+        if node.body is None:
+            continue
+        parents = [columns[parent] if parent in columns else constants[parent] for parent in node.parents]
+        found = [node.body(*row[1:]) for row in zip(range(len(cells)), *parents, strict=False)]
+        if node.kind == "chance":
+            if len(cells) * node.space.size > MOST_CELLS:
+                return None
+            branches = [(row, *branch) for row, law in enumerate(found) for branch in weighted_values(law, 1)]
+            rows, found, chances = map(list, zip(*branches, strict=True))
+            columns = {other: [column[row] for row in rows] for other, column in columns.items()}
+            cells, weights = cells[rows], weights[rows] * chances
         if node.kind == "reward":
-            totals[str(node.player)] += columns[name]
-    return np.array([totals[d.player] for d in domains]).reshape(len(domains), *(len(d.choices) for d in domains))
+            totals[str(node.player)] += np.bincount(cells, weights * np.array(found, dtype=float), math.prod(shape))
+        columns[name] = found if node.kind == "reward" else list(map(node.space.canonical, found))
+    table = np.array([totals[domain.player] for domain in domains]).reshape(len(domains), *shape)
+    return table if np.isfinite(table).all() else None
 
 
 class Matrices:

@@ -90,3 +90,15 @@ class Model(ABC):
     def players(self, game: Game) -> Sequence[str]:
         """Whose moves the model explains."""
         return game.players
+
+    def log_prior(self, values: Values) -> float:
+        """What the search and the intervals add to the log-likelihood, for a model that shrinks its parameters."""
+        return 0.0
+
+    def left_to_prior(self, name: str, low: float, high: float) -> bool:
+        """Whether a parameter with this 95% interval owes it to the prior and not to the data."""
+        return False
+
+    def notes(self, game: Game) -> Sequence[str]:
+        """What a printed fit should say of how this game was modelled."""
+        return ()

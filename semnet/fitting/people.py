@@ -86,7 +86,7 @@ class Veiled:
             if len(self._kept) > 4 * len(types) ** len(lineup):
                 self._kept.clear()
             profile |= {each.decision: UniformPolicy(domains[each.decision]) for each in self._given}
-            self._kept[key] = episode_log_likelihoods(records, profile, seed=self._seed) - self._offset
+            self._kept[key] = episode_log_likelihoods(records, profile, 0.0, self._seed) - self._offset
         logs = self._kept[key]
         return np.where(logs > -np.inf, logs, floor * records.game.horizon)
 
@@ -95,8 +95,8 @@ class Veiled:
         cast, size = self.cast, len(types)
         if size ** len(cast.roles) > MOST_LINEUPS:
             raise SolverError(
-                f"{len(cast.roles)} players of {size} types make more than {MOST_LINEUPS:,} lineups for each subject of "
-                "a partly observed log. Use fewer types, or players= to model some of the players."
+                f"{len(cast.roles)} players of {size} types make more than {MOST_LINEUPS:,} lineups for each subject "
+                "of a partly observed log. Use fewer types, or players= to model some of the players."
             )
         rows = []
         for lineup in itertools.product(range(size), repeat=len(cast.roles)):

@@ -70,7 +70,10 @@ class Fit:
             raise ModelError(f"confidence= lies between 0 and 1, as 0.95 does, and {confidence!r} does not.")
         if (name, confidence) not in self._ranges:
             axis = self._search.box.names.index(name)
-            self._ranges[name, confidence] = profile_range(self._search, self._summit, axis, confidence)
+            found = profile_range(self._search, self._summit, axis, confidence)
+            if not found.doubt and self.model.left_to_prior(name, found.low, found.high):
+                found = found._replace(doubt="the estimate is mostly the model's prior")
+            self._ranges[name, confidence] = found
         return self._ranges[name, confidence]
 
     def types(self, game: Game) -> list[tuple[float, Profile]]:
@@ -105,7 +108,8 @@ class Fit:
             f"{where}: {self.choices:,.10g} choices. "
             f"Log-likelihood {self.log_likelihood:.3f}, AIC {self.aic:.2f}, BIC {self.bic:.2f}."
         )
-        return heading, tables, [f"The data do not determine {n}: {why}." for n, why in self.undetermined.items()]
+        doubts = [f"The data do not determine {name}: {why}." for name, why in self.undetermined.items()]
+        return heading, tables, [*doubts, *dict.fromkeys(note for game in games for note in self.model.notes(game))]
 
     def __str__(self) -> str:
         return as_text(*self._report())

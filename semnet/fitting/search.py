@@ -15,7 +15,9 @@ WORST = -1e30
 """Stands for values at which the model has no answer, since the optimisers need finite numbers."""
 _CLIMBS, _POINTS_EACH, _MOST_POINTS = 3, 12, 96
 _SCAN, _ZOOMS, _ROUNDS = 49, 3, 6
-_NUDGE, _NO_GAIN = 1e-7, 1e-7
+_HOPELESS = 4
+"""Where a log-likelihood is this many times that at zero, observed moves have died out, and a survey goes no higher."""
+_NUDGE, _NO_GAIN, _SAME_HILL = 1e-7, 1e-7, 0.03
 
 
 class Box:
@@ -88,14 +90,17 @@ class Search:
         ratio = optimize.brentq(lambda x: (size + 1) * math.log(x) - math.log1p(x), 1, 2)
         steps = np.arange(1, min(_POINTS_EACH * size, _MOST_POINTS) + 1)[:, None] * ratio ** -np.arange(1.0, size + 1)
         points += sorted((0.5 + steps) % 1, key=self.height, reverse=True)[:_CLIMBS]
-        return max(map(self.climb, points), key=self.height)
+        peaks: list[np.ndarray] = []
+        for point in points:
+            peaks.append(self.climb(point, known=peaks))
+        return max(peaks, key=self.height)
 
-    def climb(self, point: np.ndarray, held: int | None = None) -> np.ndarray:
-        """A peak near a point. Slopes lead the way, and a coordinate that has none is scanned."""
+    def climb(self, point: np.ndarray, held: int | None = None, known: Sequence[np.ndarray] = ()) -> np.ndarray:
+        """A peak near a point, or on the way to a `known` one. A coordinate that has no slope is scanned."""
         moving = [axis for axis in range(len(point)) if axis != held]
         point = self.box.tidy(point, held)
         for _ in range(_ROUNDS if moving else 0):
-            point = self._slide(point, moving, held)
+            point = self._slide(point, moving, held, known)
             reached = self.height(point, held)
             for axis in moving:
                 if self._is_flat(point, axis, held):
@@ -104,7 +109,7 @@ class Search:
                 break
         return point
 
-    def _slide(self, point: np.ndarray, moving: list[int], held: int | None) -> np.ndarray:
+    def _slide(self, point: np.ndarray, moving: list[int], held: int | None, known: Sequence[np.ndarray]) -> np.ndarray:
         # The first step has length 1, so stretched coordinates keep it from leaping across the box.
         stretch = 20.0
 
@@ -113,13 +118,19 @@ class Search:
             moved[moving] = coordinates / stretch
             return moved.clip(0, 1)
 
+        def stop_if_known(coordinates: np.ndarray) -> None:
+            here = self.box.tidy(placed(coordinates), held)
+            if any(abs(here - peak).max() < _SAME_HILL and self.height(here) < self.height(peak) for peak in known):
+                raise StopIteration
+
         unit = 1 + abs(self.height(point, held)) / 1000
         found = optimize.minimize(
             lambda coordinates: -self.height(placed(coordinates), held) / unit,
             stretch * point[moving],
             method="L-BFGS-B",
             bounds=[(0, stretch)] * len(moving),
-            options={"ftol": 1e-11, "gtol": 1e-4, "eps": 1e-7, "maxiter": 300},
+            callback=stop_if_known,
+            options={"ftol": 1e-11, "gtol": 1e-4, "eps": 1e-6, "maxiter": 300},
         )
         return max(point, self.box.tidy(placed(found.x), held), key=lambda one: self.height(one, held))
 
@@ -137,7 +148,11 @@ class Search:
 
         grid = np.union1d(np.linspace(0, 1, count), [] if smooth else [point[axis]])
         for _ in range(_ZOOMS):
-            heights = np.array([height(at) for at in grid])
+            heights = np.full(len(grid), WORST)
+            for place, at in enumerate(grid):
+                heights[place] = height(at)
+                if smooth and self.box.axes[axis].open_ended and WORST < heights[place] < _HOPELESS * heights[0] < 0:
+                    break
             if smooth:
                 best = max((_refined(height, grid, peak) for peak in _peaks(heights)), key=height)
                 best_point = _with(point, axis, best)

@@ -72,9 +72,9 @@ class Choices(NamedTuple):
         return np.bincount(self.episode, self.times * np.log(self.uniform)[self.kind], episodes)
 
     def under(self, policy: Policy, domain: Domain) -> np.ndarray:
-        if isinstance(policy := policy.on(domain), TablePolicy) and policy.domain.choices == domain.choices:
-            if policy.domain.observations == domain.observations:
-                return policy.at(self.seen, self.legal)[self.view, self.action]
+        own = (policy := policy.on(domain)).domain
+        if isinstance(policy, TablePolicy) and (own.choices, own.observations) == (domain.choices, domain.observations):
+            return policy.at(self.seen, self.legal)[self.view, self.action]
         views = (dict(zip(domain.names, domain.observations.decode(row), strict=True)) for row in self.seen.tolist())
         found = (policy.probabilities(**view) for view in views)
         return np.array([[shares[action] for action in domain.choices] for shares in found])[self.view, self.action]
@@ -118,7 +118,7 @@ class Tally:
         if not any(rows.any() for name, rows in records.recorded.items() if name not in game.domains):
             return np.zeros(records.episodes)
         chosen = {each.decision: UniformPolicy(game.domains[each.decision]) for each in self._all}
-        total = episode_log_likelihoods(records, {**game.level0(), **chosen}, seed=self._seed)
+        total = episode_log_likelihoods(records, {**game.level0(), **chosen}, 0.0, self._seed)
         return total - sum(each.log_uniform(records.episodes) for each in self._all)
 
     def probabilities(self, types: Types, game: Game) -> np.ndarray:

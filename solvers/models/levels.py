@@ -12,8 +12,10 @@ from semnet.fitting.matrices import Matrices
 from semnet.fitting.model import TREMBLE, Free, Model, Simplex, Types, Values, free_precision
 from semnet.model.game import Game
 from semnet.solvers.cognitive_hierarchy import CognitiveHierarchy
+from semnet.solvers.exact import Exact
 from semnet.solvers.ladder import Ladder
 from semnet.solvers.models.sweeps import logit_levels
+from semnet.solving.choice import choose
 from semnet.solving.concept import solve
 
 LEAST_HEIGHT, MOST_TAU = 7, 10
@@ -89,6 +91,8 @@ class Levels(Model):
         ladder, shares, tremble = self._settled(values)
         if self._plain(game) and (behaviours := logit_levels(game, ladder)) is not None:
             return Types(shares, behaviours, tremble)
+        if self.ladder.method is None and (self._open or (self.ladder.precision is None and not self.best_responses)):
+            _require_quick(game)
         # Shares and trembles may change while the levels do not.
         key = repr(ladder)
         if game.memo.get(Levels, (None,))[0] != key:
@@ -119,3 +123,16 @@ class Levels(Model):
             return Types(shares, plays, tremble)
 
         return types
+
+
+def _require_quick(game: Game) -> None:
+    """Refuse a game whose levels would be learned by simulation at each of the hundreds of values that a fit tries."""
+    if _require_quick not in game.memo:
+        methods = [choose(game, player, None).method for player in game.players if game.decisions_of(player)]
+        game.memo[_require_quick] = all(method.closed_form or method.name == Exact.name for method in methods)
+    if not game.memo[_require_quick]:
+        raise SolverError(
+            f"The levels of {game.name!r} are learned by simulation, which a fit of precision or tau would repeat "
+            "hundreds of times. Fit Levels(LevelK(2), best_responses=True), which learns them once "
+            "(--model level-k --level 2 --best-responses), or give method= to insist."
+        )

@@ -12,9 +12,10 @@ from semnet.exact import ExactGame, exact_game
 from semnet.exact.budget import CHEAP
 from semnet.exact.layers import log_or_tremble
 from semnet.model.game import Game
+from semnet.solvers.exact.logit import _MEMORY, _extrapolated
 from semnet.solvers.ladder import Ladder
 
-_MOST_SWEEPS, _SETTLED = 60, 1e-12
+_MOST_SWEEPS, _PLAIN_SWEEPS, _SETTLED, _LEAST = 100, 3, 1e-12, 1e-100
 _MOST_CELLS = 20_000_000
 
 
@@ -65,13 +66,16 @@ class _Sweeper:
 
     def response(self, player: int, faced: np.ndarray, log_weights: np.ndarray, precision: float) -> np.ndarray | None:
         """The player's entries of the logit response. One who forgets needs several sweeps, which may not settle."""
-        mine = self.owner == player
-        faced[:, mine] = self.model.sets.uniform()[mine]
-        for _ in range(_MOST_SWEEPS):
-            before = faced[0, mine]
+        sets, mine = self.model.sets, self.owner == player
+        points, images = [np.zeros(len(mine))], list[np.ndarray]()
+        while len(images) < _MOST_SWEEPS:
+            faced[:, mine] = before = sets.logit(points[-1])[mine]
             self._sweep(player, faced, self._reach(player, faced, log_weights), precision)
             if abs(faced[0, mine] - before).max() <= _SETTLED:
                 return faced[0, mine]
+            images.append(np.log(np.maximum(faced[0], _LEAST)) * mine)
+            plain = len(images) < _PLAIN_SWEEPS
+            points.append(images[-1] if plain else _extrapolated(points[-_MEMORY:], images[-_MEMORY:], faced[0]))
         return None
 
     def _reach(self, player: int, faced: np.ndarray, log_weights: np.ndarray) -> list[np.ndarray]:
