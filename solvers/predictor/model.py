@@ -6,6 +6,7 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from semnet.solvers.predictor.priors import PARAMETERS
 HEIGHT = 4
 TYPICAL_ACTIONS = 3
 _OF_LEVELS = ("tau", "precision", "size_exponent", "believed_precision", "kindness", "prominence")
-_EPISODES = 2000
+_EPISODES, _LADDERS = 2000, 8
 _VAGUE = 0.8 * 2 * 1.96
 """Four fifths of the width of the prior's own 95% interval, in standard deviations."""
 
@@ -93,12 +94,17 @@ class Predictor(Model):
         if payoff_array(game) is not None:
             found = self.one_shot(batch := Matrices([game]))(values)
             return found._replace(plays=[batch.profile(0, behaviour) for behaviour in found.plays])
-        key = values["tau"], values["precision"]
-        if game.memo.get(Predictor, (None,))[0] != key:
-            ladder = CognitiveHierarchy(values["tau"], level=HEIGHT, precision=values["precision"] / _spread(game))
-            plays, order = Levels(ladder).types(game, {}).plays, [*range(HEIGHT + 1), *[0] * len(features.RULES)]
-            game.memo[Predictor] = key, plays[order] if isinstance(plays, np.ndarray) else [plays[at] for at in order]
-        return Types(_shares(values), game.memo[Predictor][1], values["tremble"])
+        if Predictor not in game.memo:
+            # Steps in the other parameters come back to the same few ladders.
+            game.memo[Predictor] = functools.lru_cache(maxsize=_LADDERS)(functools.partial(_plain_levels, game))
+        return Types(_shares(values), game.memo[Predictor](values["tau"], values["precision"]), values["tremble"])
+
+
+def _plain_levels(game: Game, tau: float, precision: float) -> Any:
+    """What each type plays under quantal cognitive hierarchy."""
+    ladder = CognitiveHierarchy(tau, level=HEIGHT, precision=precision / _spread(game))
+    plays, order = Levels(ladder).types(game, {}).plays, [*range(HEIGHT + 1), *[0] * len(features.RULES)]
+    return plays[order] if isinstance(plays, np.ndarray) else [plays[at] for at in order]
 
 
 def _shares(values: Values) -> np.ndarray:
