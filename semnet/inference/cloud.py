@@ -46,8 +46,8 @@ class Cloud:
         if not (kept := groups[self._states.group]).all():
             self._states = self._states.take(kept)
 
-    def advance(self, stage: int, seen: Mapping[str, np.ndarray], offsets: np.ndarray) -> None:
-        """Take in one stage. `seen` has codes `[slot, group]`, and `offsets` a uniform number for each group."""
+    def advance(self, stage: int, seen: Mapping[str, np.ndarray], offsets: np.ndarray, counts: np.ndarray) -> None:
+        """Take in the codes `[slot, group]` of one stage. Each group has a uniform offset and a count of particles."""
         states, kernels = self._states, self.kernels
         if not len(states.group):
             return
@@ -57,14 +57,14 @@ class Cloud:
         hidden = [n for n in kernels.random[stage == BEFORE_PLAY] if n not in given or not given[n][0, groups].all()]
         branches = math.prod(kernels.layout.game.space(n).size if n in kernels.given else math.inf for n in hidden)
         self.exact &= bool(branches * sizes.max() <= MAX_BRANCHES)
-        widths = sizes * branches if self.exact else np.full(len(groups), self.particles)
+        widths = sizes * branches if self.exact else counts[groups]
         cuts = [*starts[_starts(widths.cumsum() // _COLUMNS_AT_ONCE)].tolist(), len(states.group)]
         parts = []
         for part in map(states.take, map(slice, cuts, cuts[1:])):
             if self.exact:
                 parts.append(_merged(self._play(stage, *self._branched(part, hidden, given), given)))
             else:
-                parts.append(self._play(stage, self._resampled(part, offsets), {}, given))
+                parts.append(self._play(stage, self._resampled(part, offsets, counts), {}, given))
         self._states = _States(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
 
     def _branched(
@@ -81,17 +81,18 @@ class Cloud:
             values[name] = np.where(known[0, source], known[:, source], table[:, position])
         return states.take(parents), values
 
-    def _resampled(self, states: _States, offsets: np.ndarray) -> _States:
-        """Systematic resampling, to the same number of particles in each group."""
+    def _resampled(self, states: _States, offsets: np.ndarray, counts: np.ndarray) -> _States:
+        """Systematic resampling, to each group's count."""
         starts = _starts(states.group)
         sizes, shares = np.diff(starts, append=len(states.group)), states.weight.cumsum()
         shares -= (shares - states.weight)[starts].repeat(sizes)
-        reached = np.minimum(shares * self.particles + offsets[states.group], self.particles).astype(np.intp)
-        reached[starts + sizes - 1] = self.particles
-        reached += (np.arange(len(starts)) * self.particles).repeat(sizes)
+        wanted = counts[groups := states.group[starts]]
+        most = wanted.repeat(sizes)
+        reached = np.minimum(shares * most + offsets[groups].repeat(sizes), most).astype(np.intp)
+        reached[starts + sizes - 1] = wanted
+        reached += (wanted.cumsum() - wanted).repeat(sizes)
         parents = np.arange(len(reached)).repeat(np.diff(reached, prepend=0))
-        even = np.full(len(parents), 1 / self.particles)
-        return _States(states.codes.take(parents, axis=1), states.group[parents], even)
+        return _States(states.codes.take(parents, axis=1), groups.repeat(wanted), (1 / wanted).repeat(wanted))
 
     def _play(
         self, stage: int, states: _States, values: Mapping[str, np.ndarray], given: Mapping[str, np.ndarray]
@@ -131,7 +132,7 @@ class Cloud:
         peak = np.where(lost, 0, np.maximum.reduceat(logs, starts))
         weight = np.exp(logs - peak.repeat(sizes))
         total = np.where(lost, 1, np.add.reduceat(weight, starts))
-        gain = peak + np.log(total if self.exact else total / self.particles)
+        gain = peak + np.log(total if self.exact else total / sizes)
         self.log_evidence[groups] += np.where(lost, -np.inf, gain)
         self.densities[groups] += np.where(lost, 0, fewest)
         if lost.any():

@@ -23,7 +23,9 @@ from semnet.model.spaces import Real
 from semnet.policies import Profile
 from semnet.policies.mixtures import drawn, spans
 
-TREMBLE, PARTICLES = 0.01, 512
+TREMBLE, PARTICLES = 0.01, 2048
+_CONTENDING, _FEWEST_PARTICLES = 1e-6, 256
+"""A hypothesis that is this near to impossible or to certain gets an eighth of the particles, or the fewest."""
 _MOST_DRAWS = 32
 """A type with more combinations of the parts of mixtures leaves those draws to its particles."""
 _BYTES_AT_ONCE = 2**26
@@ -109,7 +111,7 @@ class Beliefs:
         numbers = self._episodes.repeat(len(hypotheses.values))
         particles = self.filter.particles
         self._clouds = [Cloud(w.kernels, numbers, particles, self._key, w.pure) for w in self.filter.worlds]
-        self.lost = np.zeros(episodes, dtype=bool)
+        self.lost: np.ndarray = np.zeros(episodes, dtype=bool)
         given, possible = self._by_group(seen), np.ones(len(numbers), dtype=bool)
         for name, codes in hypotheses.codes.items():
             supposed = np.tile(codes, episodes)
@@ -152,16 +154,23 @@ class Beliefs:
     def _advance(self, stage: int, given: Mapping[str, np.ndarray]) -> None:
         episodes, types, values = self.logs.shape
         offsets = self._rng.random(episodes).repeat(values)
+        counts = self._counts(stage)
         logs, densities = np.empty((2, len(self._clouds), episodes, values))
         for at, (world, cloud) in enumerate(zip(self.filter.worlds, self._clouds, strict=True)):
-            cloud.advance(stage, given, offsets)
+            cloud.advance(stage, given, offsets, counts[:, world.position].ravel())
             logs[at] = cloud.log_evidence.reshape(episodes, values) + math.log(world.share)
             densities[at] = np.where(logs[at] > -np.inf, cloud.densities.reshape(episodes, values), np.inf)
         logs[densities > densities.min(axis=(0, 2), keepdims=True)] = -np.inf
         firsts = np.searchsorted([world.position for world in self.filter.worlds], np.arange(types))
         logs = np.logaddexp.reduceat(logs, firsts).transpose(1, 0, 2)
-        self.lost = np.isinf(logs).all(axis=(1, 2))
+        self.lost = np.isinf(logs.max(axis=(1, 2)))
         self.logs = np.where(self.lost[:, None, None], self.logs, logs)
+
+    def _counts(self, stage: int) -> np.ndarray:
+        """The particles of each hypothesis. Their noise matters only among those that still contend."""
+        joint, full = self.joint, self.filter.particles
+        contends = (np.minimum(joint, 1 - joint) > _CONTENDING) | (stage == BEFORE_PLAY)
+        return np.where(contends, full, max(full // 8, min(full, _FEWEST_PARTICLES)))
 
     def cause(self, episode: int) -> str | None:
         """The node that no hypothesis explains in a lost episode, or None if the episode should have been over."""

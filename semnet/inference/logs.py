@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from semnet.fitting.records import Records
@@ -15,7 +17,7 @@ class EpisodeRecords(Records):
         """Each episode stands as its own person, so that merging does not lose track of it."""
         _, episode, stage = super()._keys(game)
         firsts = np.sort(np.unique(episode, return_index=True)[1])
-        self.keys = {}
+        self.keys: dict[str, list[Any]] = {}
         for key in ("subject", "episode"):
             if key in self._sheet.titles:
                 labels, kinds = self._labels(key)
