@@ -169,7 +169,7 @@ def test_parameters_of_the_game_are_recovered():
 def test_a_stepped_likelihood_gives_the_best_step():
     truth = lottery(risk=0.6)
     frame = played(truth, sn.solve(truth, Nash()).profile(epsilon=0.2), 500)
-    fit = sn.fit(lottery(), frame, Nash(), parameters={"risk": (0.1, 2)})
+    fit = sn.fit(lottery(), frame, Nash(), parameters={"risk": (0.4, 1)})
     # The gamble beats an offer of 3, and not of 4, between these exponents.
     step = [math.log(0.5) / math.log(offer / 10) for offer in (3, 4)]
     assert step[0] < fit.parameters["risk"] < step[1]

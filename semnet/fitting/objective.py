@@ -155,7 +155,9 @@ class _Sample:
         self._rest, named = 0.0, len(self._people)
         self._places: tuple[_Games | None, np.ndarray, np.ndarray] = None, np.zeros(0), np.zeros(0)
         nowhere = np.zeros(0, dtype=np.intp)
-        cells, weights, first, height = [(np.zeros(0), nowhere, nowhere)], [np.ones(named)], 0, named
+        cells = [(np.zeros(0), nowhere, nowhere)]
+        weights: list[np.ndarray] = [np.ones(named)]
+        first, height = 0, named
         for position, tally in self._tallies.items():
             cast = self.casts[position]
             self._rest += float(cast.weights[cast.weights > 0] @ tally.rest[cast.weights > 0])

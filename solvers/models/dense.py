@@ -85,7 +85,7 @@ class DenseTracer(tracing.Tracer):
             if size <= tolerance or 100 * size * size <= tolerance * allowed:
                 flips = np.count_nonzero(pivots != self._ranks) + np.count_nonzero(factors.diagonal() < 0)
                 return tracing._Place(
-                    point, solved[:, 1] / abs(solved[:, 1] / (1 + abs(point))).max(), 1 - flips % 2 * 2
+                    point, solved[:, 1] / abs(solved[:, 1] / (1 + abs(point))).max(), -1 if flips % 2 else 1
                 )
             allowed = size / (1.4 if attempt else 2)
         return None

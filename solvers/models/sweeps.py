@@ -12,10 +12,9 @@ from semnet.exact import ExactGame, exact_game
 from semnet.exact.budget import CHEAP
 from semnet.exact.layers import log_or_tremble
 from semnet.model.game import Game
-from semnet.solvers.exact.logit import _MEMORY, _extrapolated
 from semnet.solvers.ladder import Ladder
 
-_MOST_SWEEPS, _PLAIN_SWEEPS, _SETTLED, _LEAST = 100, 3, 1e-12, 1e-100
+_MOST_SWEEPS, _SETTLED = 500, 1e-11
 _MOST_CELLS = 20_000_000
 
 
@@ -66,16 +65,16 @@ class _Sweeper:
 
     def response(self, player: int, faced: np.ndarray, log_weights: np.ndarray, precision: float) -> np.ndarray | None:
         """The player's entries of the logit response. One who forgets needs several sweeps, which may not settle."""
-        sets, mine = self.model.sets, self.owner == player
-        points, images = [np.zeros(len(mine))], list[np.ndarray]()
-        while len(images) < _MOST_SWEEPS:
-            faced[:, mine] = before = sets.logit(points[-1])[mine]
+        mine, last = self.owner == player, np.zeros(1)
+        guess = self.model.sets.uniform()[mine]
+        for _ in range(_MOST_SWEEPS):
+            faced[:, mine] = guess
             self._sweep(player, faced, self._reach(player, faced, log_weights), precision)
-            if abs(faced[0, mine] - before).max() <= _SETTLED:
+            if abs(change := faced[0, mine] - guess).max() <= _SETTLED:
                 return faced[0, mine]
-            images.append(np.log(np.maximum(faced[0], _LEAST)) * mine)
-            plain = len(images) < _PLAIN_SWEEPS
-            points.append(images[-1] if plain else _extrapolated(points[-_MEMORY:], images[-_MEMORY:], faced[0]))
+            # Where the changes alternate in direction, part of a step lands between them.
+            turn = min(0.0, (change * last).sum() / ((last * last).sum() or 1.0))
+            guess, last = guess + change / (1 - max(turn, -4.0)), change
         return None
 
     def _reach(self, player: int, faced: np.ndarray, log_weights: np.ndarray) -> list[np.ndarray]:
