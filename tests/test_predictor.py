@@ -104,3 +104,12 @@ def test_the_salient_level_0_reaches_the_published_completeness(human):
 def test_the_default_model_beats_cognitive_hierarchy_on_unseen_games(human):
     scores = [sn.fit(human[::2], m).score(human[1::2]) for m in (Predictor(informed=False), CognitiveHierarchy())]
     assert scores[0] > scores[1] + 100
+
+
+def test_with_little_data_the_fit_stays_near_the_prior():
+    fitted = sn.fit(sn.matrix_game([[3, 0], [5, 1]], [[3, 5], [0, 1]]), pd.DataFrame({"player1": [0, 1, 1]}))
+    assert fitted.parameters == pytest.approx(LEARNED, rel=0.3)
+    low, high = fitted.interval("prominence")
+    assert (low, high) == pytest.approx((3.76 - 1.96 * 1.5, 3.76 + 1.96 * 1.5), abs=0.01)
+    assert fitted.model.left_to_prior("prominence", low, high)
+    assert not fitted.model.left_to_prior("prominence", 3.0, 4.0)
