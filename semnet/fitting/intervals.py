@@ -13,7 +13,7 @@ from scipy import optimize
 from semnet.fitting.search import Search, value_at
 
 _FIRST_STEP, _TOLERANCE = 0.01, 1e-3
-_FLAT = 1e-4
+_FLAT = 1e-3
 """A loss of log-likelihood below this, a quarter of the way to an interval's end, is none. A parabola loses 0.12."""
 
 
@@ -41,9 +41,14 @@ def profile_range(search: Search, summit: np.ndarray, axis: int, confidence: flo
 
     def loss(at: float) -> float:
         if at not in losses:
-            start = ridge[min(ridge, key=lambda known: abs(known - at))].copy()
-            start[axis] = at
-            point = search.climb(start, axis)
+            near, *others = sorted(ridge, key=lambda known: abs(known - at))
+            start = ridge[near].copy()
+            if others and abs(at - near) < 3 * abs(others[0] - near):
+                start = (start + (ridge[others[0]] - start) * (at - near) / (others[0] - near)).clip(0, 1)
+            starts = [start, ridge[near].copy()]
+            for start in starts:
+                start[axis] = at
+            point = search.climb(max(starts, key=lambda one: search.height(one, axis)), axis)
             losses[at] = max(0.0, top - search.height(point, axis))
             if losses[at] <= reach**2:
                 ridge[at] = point
@@ -57,9 +62,11 @@ def profile_range(search: Search, summit: np.ndarray, axis: int, confidence: flo
                 if loss(inside) >= reach**2 / 2:
                     return inside
                 # The root of the loss is nearly a straight line, so few steps are needed.
-                tolerance = _TOLERANCE * step / max(1, math.sqrt(min(loss(outside), 1e6)))
+                tolerance = 3 * _TOLERANCE * abs(outside - summit[axis]) / math.sqrt(min(loss(outside), 1e6))
                 return optimize.brentq(lambda at: math.sqrt(2 * loss(at)) - reach, inside, outside, xtol=tolerance)
-            inside, step = outside, 2.5 * step
+            ahead = abs(outside - summit[axis]) * (1.05 * reach / math.sqrt(2 * loss(outside) + 1e-9) - 1)
+            inside, step = outside, min(ahead, 8 * step) if loss(outside) > 0.01 else 2.5 * step
+            step = max(step, _FIRST_STEP / 10)
         return limit
 
     low, high = end(outermost[0], 0.0), end(outermost[1], 1.0)

@@ -15,6 +15,8 @@ WORST = -1e30
 """Stands for values at which the model has no answer, since the optimisers need finite numbers."""
 _CLIMBS, _POINTS_EACH, _MOST_POINTS = 3, 12, 96
 _SCAN, _ZOOMS, _ROUNDS = 49, 3, 6
+_PROFILE_GAIN = 2e-4
+"""The ends of an interval lie at a loss of about 2, so a climb on the way there may stop at gains this small."""
 _HOPELESS = 4
 """Where a log-likelihood is this many times that at zero, observed moves have died out, and a survey goes no higher."""
 _NUDGE, _NO_GAIN, _SAME_HILL = 1e-7, 1e-7, 0.03
@@ -123,14 +125,15 @@ class Search:
             if any(abs(here - peak).max() < _SAME_HILL and self.height(here) < self.height(peak) for peak in known):
                 raise StopIteration
 
-        unit = 1 + abs(self.height(point, held)) / 1000
+        size = 1 + abs(self.height(point, held))
+        unit, tolerance = 1 + size / 1000, 1e-11 * size if held is None else _PROFILE_GAIN
         found = optimize.minimize(
             lambda coordinates: -self.height(placed(coordinates), held) / unit,
             stretch * point[moving],
             method="L-BFGS-B",
             bounds=[(0, stretch)] * len(moving),
             callback=stop_if_known,
-            options={"ftol": 1e-11, "gtol": 1e-4, "eps": 1e-6, "maxiter": 300},
+            options={"ftol": tolerance / size, "gtol": 1e-4, "eps": 1e-6, "maxiter": 300},
         )
         return max(point, self.box.tidy(placed(found.x), held), key=lambda one: self.height(one, held))
 
