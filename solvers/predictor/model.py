@@ -11,8 +11,12 @@ from typing import Any
 import numpy as np
 
 from semnet.engine.trajectories import simulate
+from semnet.errors import SolverError
+from semnet.exact import exact_game
+from semnet.exact.budget import CHEAP
 from semnet.fitting.matrices import Matrices, payoff_array
 from semnet.fitting.model import Free, Model, Types, Values
+from semnet.model.checks import is_bounded
 from semnet.model.game import Game
 from semnet.policies import Trembling
 from semnet.solvers.cognitive_hierarchy import CognitiveHierarchy
@@ -61,9 +65,10 @@ class Predictor(Model):
         """What a result should say of how this game was modelled."""
         if payoff_array(game) is not None:
             return []
+        once = " Its levels were solved once, at the prior's tau and precision, and only their shares are fitted."
         return [
             f"{game.name} is not a one-shot game of payoff tables, so the model there is quantal cognitive hierarchy. "
-            "Followers of rules play level 0."
+            "Followers of rules play level 0." + ("" if _is_cheap(game) else once)
         ]
 
     def one_shot(self, matrices: Matrices) -> Callable[[Values], Types]:
@@ -94,16 +99,30 @@ class Predictor(Model):
         if payoff_array(game) is not None:
             found = self.one_shot(batch := Matrices([game]))(values)
             return found._replace(plays=[batch.profile(0, behaviour) for behaviour in found.plays])
-        if Predictor not in game.memo:
+        if _plain_levels not in game.memo:
             # Steps in the other parameters come back to the same few ladders.
-            game.memo[Predictor] = functools.lru_cache(maxsize=_LADDERS)(functools.partial(_plain_levels, game))
-        return Types(_shares(values), game.memo[Predictor](values["tau"], values["precision"]), values["tremble"])
+            game.memo[_plain_levels] = functools.lru_cache(maxsize=_LADDERS)(functools.partial(_plain_levels, game))
+        ladder = values if _is_cheap(game) else {each.name: each.centre(self.informed) for each in PARAMETERS}
+        tremble = values["tremble"] if all(is_bounded(domain.actions) for domain in game.domains.values()) else 0.0
+        return Types(_shares(values), game.memo[_plain_levels](ladder["tau"], ladder["precision"]), tremble)
+
+
+def _is_cheap(game: Game) -> bool:
+    """Whether the levels can be solved again at each step of a search."""
+    if _is_cheap not in game.memo:
+        try:
+            game.memo[_is_cheap] = exact_game(game, CHEAP).work <= CHEAP
+        except SolverError:
+            game.memo[_is_cheap] = False
+    return bool(game.memo[_is_cheap])
 
 
 def _plain_levels(game: Game, tau: float, precision: float) -> Any:
-    """What each type plays under quantal cognitive hierarchy."""
-    ladder = CognitiveHierarchy(tau, level=HEIGHT, precision=precision / _spread(game))
-    plays, order = Levels(ladder).types(game, {}).plays, [*range(HEIGHT + 1), *[0] * len(features.RULES)]
+    """What each type plays under quantal cognitive hierarchy, or with continuous actions under best responses."""
+    finite = all(domain.actions.finite for domain in game.domains.values())
+    ladder = CognitiveHierarchy(tau, level=HEIGHT, precision=precision / _spread(game) if finite else None)
+    plays = Levels(ladder, best_responses=not finite).types(game, {"tremble": 0.0}).plays
+    order = [*range(HEIGHT + 1), *[0] * len(features.RULES)]
     return plays[order] if isinstance(plays, np.ndarray) else [plays[at] for at in order]
 
 
