@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from semnet.exact.bound import informed_bound as informed_bound
     from semnet.exact.questions import action_values as action_values
     from semnet.exact.questions import marginals as marginals
-    from semnet.fitting.likelihood import log_likelihood as log_likelihood
     from semnet.fitting.comparison import compare as compare
     from semnet.fitting.estimation import fit as fit
+    from semnet.fitting.likelihood import log_likelihood as log_likelihood
     from semnet.fitting.named import Strategies as Strategies
     from semnet.fitting.result import Fit as Fit
     from semnet.formats.matrix import matrix_game as matrix_game
