@@ -10,7 +10,8 @@ import networkx as nx
 import numpy as np
 
 from semnet.engine.rules import BEFORE_PLAY
-from semnet.errors import ModelError, SemnetError, SolverError, unknown
+from semnet.errors import ModelError, SolverError, unknown
+from semnet.extras import require
 from semnet.model.distributions import Categorical
 from semnet.model.game import Game
 from semnet.model.net import Net
@@ -30,12 +31,11 @@ ROUNDING = 0.01
 
 
 def _pgmpy() -> tuple[Any, Any]:
-    try:
-        from pgmpy import models
-        from pgmpy.factors.discrete import TabularCPD
-    except ImportError as error:
-        raise SemnetError(f"This needs pgmpy ({error}). Install it with: pip install 'semnet[pgmpy]'") from error
-    return models, TabularCPD
+    models, factors = (
+        require(f"pgmpy.{part}", extra="pgmpy", purpose="Exchanging networks")
+        for part in ("models", "factors.discrete")
+    )
+    return models, factors.TabularCPD
 
 
 def to_pgmpy(game: Game, profile: Mapping[str, Any] | None = None, *, dynamic: bool = False) -> Any:
