@@ -205,3 +205,10 @@ def test_the_command_fits_a_spreadsheets_file(tmp_path):
     frame.to_csv(path := tmp_path / "log.csv", sep=";", decimal=",", index=False, encoding="utf-8-sig")
     assert run(["fit", "centipede", str(path), "--model", "qre", "--json"], out := io.StringIO()) == 0
     assert json.loads(out.getvalue())["parameters"] == pytest.approx(sn.fit(game, frame, QRE()).parameters)
+
+
+def test_a_game_in_continuous_time_is_sent_to_identify():
+    from semnet.games import vehicle
+
+    with pytest.raises(sn.SolverError, match=r"sn\.identify"):
+        sn.fit(vehicle.game(), sn.simulate(vehicle.game()).to_frame())

@@ -17,6 +17,7 @@ from semnet.fitting.populations import as_profiles, type_profiles
 from semnet.fitting.records import Records
 from semnet.fitting.rowwise import distinct_rows
 from semnet.fitting.tallies import Tally, is_product
+from semnet.linear.bodies import flowing
 from semnet.model.game import Game
 from semnet.model.nodes import Body, source_of
 from semnet.policies.mixtures import spans
@@ -70,6 +71,11 @@ class Objective:
         self.model, self.game_parameters, self.players, self.seed = model, game_parameters, players, seed
         self.games, self._records, self._reread = [game for game, _ in pairs], [], False
         for position, (game, data) in enumerate(pairs):
+            if flowing(game):
+                raise SolverError(
+                    f"{game.name!r} runs in continuous time, where a log has no single action for a stage. "
+                    "Use sn.identify, which estimates each player's gain from the states."
+                )
             moved = [game.nodes[name] for name in _moved_by(game, game_parameters) & game.nodes.keys()]
             # A recorded utility was computed at one value of the parameter, and would rule out all others.
             ignored = [node.name for node in moved if node.kind in ("reward", "deterministic")]

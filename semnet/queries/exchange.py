@@ -31,11 +31,11 @@ ROUNDING = 0.01
 
 
 def _pgmpy() -> tuple[Any, Any]:
-    models, factors = (
-        require(f"pgmpy.{part}", extra="pgmpy", purpose="Exchanging networks")
-        for part in ("models", "factors.discrete")
-    )
-    return models, factors.TabularCPD
+    require("pgmpy", extra="pgmpy", purpose="Exchanging networks")
+    from pgmpy import models
+    from pgmpy.factors.discrete import TabularCPD
+
+    return models, TabularCPD
 
 
 def to_pgmpy(game: Game, profile: Mapping[str, Any] | None = None, *, dynamic: bool = False) -> Any:

@@ -13,7 +13,6 @@ import numpy as np
 from semnet.engine.trajectories import simulate
 from semnet.errors import SolverError
 from semnet.exact import exact_game
-from semnet.exact.budget import CHEAP
 from semnet.fitting.matrices import Matrices, payoff_array
 from semnet.fitting.model import Free, Model, Types, Values
 from semnet.model.checks import is_bounded
@@ -28,6 +27,8 @@ HEIGHT = 4
 TYPICAL_ACTIONS = 3
 _OF_LEVELS = ("tau", "precision", "size_exponent", "believed_precision", "kindness", "prominence")
 _EPISODES, _LADDERS = 2000, 8
+_RESOLVED_WORK = 2e6
+"""The largest game whose ladder is solved again at each of the hundreds of steps of a search."""
 _VAGUE = 0.8 * 2 * 1.96
 """Four fifths of the width of the prior's own 95% interval, in standard deviations."""
 
@@ -111,7 +112,7 @@ def _is_cheap(game: Game) -> bool:
     """Whether the levels can be solved again at each step of a search."""
     if _is_cheap not in game.memo:
         try:
-            game.memo[_is_cheap] = exact_game(game, CHEAP).work <= CHEAP
+            game.memo[_is_cheap] = exact_game(game, _RESOLVED_WORK).work <= _RESOLVED_WORK
         except SolverError:
             game.memo[_is_cheap] = False
     return bool(game.memo[_is_cheap])
