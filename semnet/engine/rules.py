@@ -13,8 +13,8 @@ from semnet.model.distributions import BadDistribution, Distribution, Stream, re
 from semnet.model.domains import Domain, IllegalAction
 from semnet.model.game import Game
 from semnet.model.nodes import Body, source_of
-from semnet.model.probing import describe
-from semnet.model.spaces import BOOLEAN, OutsideSpace, Space, Vector
+from semnet.model.probing import LONE_TUPLE, describe
+from semnet.model.spaces import BOOLEAN, Finite, OutsideSpace, Space, Vector
 from semnet.policies import FunctionPolicy, Policy
 
 BEFORE_PLAY = -1
@@ -64,6 +64,10 @@ class Rule:
             what, hint = f"gave a value outside its space: {error}", "Clip the value, or widen the space."
             if isinstance(value, Distribution):
                 hint = "Only a chance node returns a distribution: declare it with @net.chance."
+            elif isinstance(self.space, Finite) and self.space.is_lone_tuple:
+                hint = LONE_TUPLE
+            elif value is None and str(error).startswith("None "):
+                hint = "Look for a path through the function that has no return."
             elif "nan" in str(error).lower().partition(" is outside")[0].split():
                 what, hint = f"gave NaN: {error}", "Look for 0/0, inf - inf or a NumPy function outside its domain."
         elif isinstance(error, BadDistribution | IllegalAction):

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from semnet.errors import Location, ModelError, Problem, listing, mistake, suggest
-from semnet.model import checks, graphs, probing
+from semnet.model import checks, graphs, loops, probing
 from semnet.model.declaration import Constant, Declaration, Derived, Draft, Function, checked_names
 from semnet.model.forms import Form, Structured, form_of
 from semnet.model.game import Game
@@ -47,6 +47,7 @@ def build(
     game = builder.with_level0_data(game)
     problems = builder.problems
     problems += checks.structure(game)
+    problems += loops.problems(declared.functions())
     game, mistakes = probing.with_matrices(game)
     problems += mistakes
     problems += probing.values(game, runnable=not problems)

@@ -11,7 +11,7 @@ from semnet.errors import Location, Problem, listing, suggest
 from semnet.model import domains, graphs
 from semnet.model.forms import forms, is_real
 from semnet.model.nodes import PREVIOUS, Body, Node, source_of
-from semnet.model.spaces import LARGEST_INTEGER, Real, Space, Vector
+from semnet.model.spaces import LARGEST_INTEGER, Finite, Real, Space, Vector
 
 if TYPE_CHECKING:
     from semnet.model.game import Game
@@ -88,6 +88,8 @@ def unobserved(game: Game, node: Node, body: Body, role: str) -> Iterator[Proble
             hint = f'Add "{parent}" to observes=, or drop the argument.'
             if source_of(parent) not in game.declared_nodes and parent != "stage":
                 hint = suggest(parent, [*node.observes, *game.constants], hint)
+                if body is node.legal:
+                    hint += " In a loop, name its arguments with legal_parents=."
             yield Problem(body.where, what, (f"{node.name!r} observes: {listing(node.observes)}",), hint)
 
 
@@ -99,6 +101,10 @@ def is_bounded(space: Space) -> bool:
 def _decision(game: Game, node: Node) -> Iterator[Problem]:
     if level0 := game.declared_level0.get(node.name):
         yield from unobserved(game, node, level0, "level-0 policy")
+    if isinstance(node.space, Finite) and node.space.is_lone_tuple:
+        facts = ("expected: actions one by one, or in a list", f"given: {node.space!r}")
+        hint = "Write Finite(*actions), or Finite([action]) if the tuple is one action."
+        yield Problem(node.where, f"the only action of {node.name!r} is a tuple.", facts, hint)
     if node.legal:
         yield from unobserved(game, node, node.legal, "legal= function")
         if node.space.size > MAX_LEGAL_ACTIONS:

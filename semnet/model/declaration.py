@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from semnet.errors import Location, listing, mistake
+from semnet.model import loops
 from semnet.model.forms import Form
 from semnet.model.nodes import Body, Node, Parameter
 from semnet.model.spaces import Space
@@ -53,6 +54,11 @@ class Function:
     function: Any
     parents: Sequence[str] | None
     where: Location
+    bindings: loops.Bindings = field(init=False, compare=False, repr=False)
+    """What its outer variables held when it was declared."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "bindings", loops.bindings(self.function))
 
     @classmethod
     def giving(cls, value: Any, space: Space, where: Location) -> Function:
@@ -141,3 +147,12 @@ class Declaration:
     level0: list[tuple[str, Function]] = field(default_factory=list)
     level0_gains: list[tuple[str, Form]] = field(default_factory=list)
     level0_responses: list[tuple[str, Any, Location]] = field(default_factory=list)
+
+    def functions(self) -> Iterator[Function]:
+        """The functions of nodes, parameters and level 0s."""
+        for entry in self.entries:
+            if isinstance(entry, Draft):
+                yield from entry.functions.values()
+            elif isinstance(entry, Parameter) and isinstance(entry.value, Function):
+                yield entry.value
+        yield from (function for _, function in self.level0)

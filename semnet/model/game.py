@@ -159,6 +159,8 @@ class Game:
         for name, value in values.items():
             if name not in declared:
                 hint = suggest(name, declared, "Declare it with net.parameter.")
+                if name in ("horizon", "discount"):
+                    hint = f"It is an argument of net.iterate(), at {self.where}."
                 facts: tuple[str, ...] = (f"expected: one of {listing(declared)}",)
                 problems.append(Problem(where, f"there is no parameter {name!r}.", facts, hint))
                 continue

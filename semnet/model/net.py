@@ -163,18 +163,21 @@ class Net:
         actions: Space,
         observes: str | Sequence[str] = (),
         legal: Callable[..., Any] | None = None,
+        legal_parents: Sequence[str] | None = None,
         policy: str | None = None,
         initial: Any = NO_INITIAL,
     ) -> None:
         """Declare a choice by a player.
 
-        `legal` is a function of observations that returns the actions open to the player. Decisions with the same
-        `policy` name share one policy, and match their observations by position.
+        `legal` is a function of observations that returns the actions open to the player. In a loop, `legal_parents`
+        names its arguments by position. Decisions with the same `policy` name share one policy, and match their
+        observations by position.
         """
         where = Location.of_caller()
         policy = name if policy is None else policy
         node = Node(name, "decision", actions, where, player=player, observes=as_now(observes), policy=policy)
-        functions = {} if legal is None else {"legal": Function(legal, None, where)}
+        unrestricted = legal is None and legal_parents is None
+        functions = {} if unrestricted else {"legal": Function(legal, as_now(legal_parents), where)}
         self._declared.entries.append(Draft.of(node, initial, **functions))
 
     @declares

@@ -11,19 +11,21 @@ import warnings
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from semnet.errors import ModelError, Problem
+from semnet.errors import ModelError, Problem, listing
 from semnet.model import domains, graphs, randomness, streams
-from semnet.model.distributions import BadDistribution, Distribution, realise
+from semnet.model.distributions import BadDistribution, Categorical, Distribution, realise
 from semnet.model.forms import Structured, forms
 from semnet.model.nodes import PREVIOUS, UNKNOWN_SPACE, Body, Unresolved, source_of
 from semnet.model.rehearsal import FEW_VALUES, possible_values, rehearse
-from semnet.model.spaces import OutsideSpace, Product, Space
+from semnet.model.spaces import Finite, OutsideSpace, Product, Space
 
 if TYPE_CHECKING:
     from semnet.model.game import Game
 
 _CALLS = 10_000
 """About how often each check may call the user's functions, over all nodes."""
+
+LONE_TUPLE = "A tuple is one label. For a label from each of its entries, write Finite(*labels)."
 
 _DRAWS = 32
 _REPEATS, _REPEAT_SECONDS = 16, 0.2
@@ -144,14 +146,14 @@ def _distributions(game: Game, constants: Mapping[str, Any], runnable: bool) -> 
     # Parent values that play never reaches may rightly give no distribution, so each suspect is confirmed by play.
     confirmed: dict[str, Problem] = {}
     for name, known in rehearse(game, suspects, _CALLS):
-        if name in suspects and name not in confirmed and (found := _bad_distribution(name, bodies[name], known)):
+        if name in suspects and name not in confirmed and (found := _bad_distribution(game, name, bodies[name], known)):
             confirmed[name] = found
             if len(confirmed) == len(suspects):
                 break
     return list(confirmed.values())
 
 
-def _bad_distribution(name: str, body: Body, known: Mapping[str, Any]) -> Problem | None:
+def _bad_distribution(game: Game, name: str, body: Body, known: Mapping[str, Any]) -> Problem | None:
     try:
         outcome = body.on(known)
     except Exception:
@@ -164,7 +166,22 @@ def _bad_distribution(name: str, body: Body, known: Mapping[str, Any]) -> Proble
         facts = (f"given: {given}", _parents(body, known))
         hint = "Correct what it returns for these parents."
         return Problem(body.where, f"{name!r} returns no valid distribution.", facts, hint)
+    space = game.space(name)
+    if isinstance(outcome, Categorical) and space is not UNKNOWN_SPACE:
+        outcomes = outcome.split()[0]
+        if not any(value in space for value in outcomes):
+            facts = (f"expected: values in {space!r}", f"given: {listing(map(repr, outcomes))}")
+            what = f"{name!r} returns a distribution with no outcome in its space."
+            return Problem(body.where, what, (*facts, _parents(body, known)), _mismatch(space, outcome))
     return None
+
+
+def _mismatch(space: Space, outcome: Categorical) -> str:
+    if isinstance(space, Finite) and space.is_lone_tuple:
+        return LONE_TUPLE
+    if isinstance(outcome.probabilities, Mapping):
+        return "Change one of the two."
+    return "A list gives the probabilities of 0, 1, 2... Write Categorical({value: probability, ...})."
 
 
 def _search(game: Game, name: str, body: Body, constants: Mapping[str, Any], tries: int) -> Problem | None:
@@ -175,7 +192,7 @@ def _search(game: Game, name: str, body: Body, constants: Mapping[str, Any], tri
     space = Product(*map(game.space, varying))
     rows = space.values() if space.size <= tries else itertools.islice(_some_values(space), tries)
     fixed = {parent: constants[parent] for parent in body.parents if parent in constants}
-    found = (_bad_distribution(name, body, fixed | dict(zip(varying, row, strict=True))) for row in rows)
+    found = (_bad_distribution(game, name, body, fixed | dict(zip(varying, row, strict=True))) for row in rows)
     if space.finite:
         return next(filter(None, found), None)
     first = next(found)

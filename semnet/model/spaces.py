@@ -106,7 +106,12 @@ class Finite(Space):
 
     labels: tuple[Any, ...]
 
+    is_lone_tuple = False
+    """Whether the only argument was a tuple. That is one label, but was more likely meant as several."""
+
     def __init__(self, *labels: Any) -> None:
+        if len(labels) == 1 and isinstance(labels[0], tuple) and len(labels[0]) > 1:
+            object.__setattr__(self, "is_lone_tuple", True)
         if len(labels) == 1 and isinstance(labels[0], np.ndarray):
             labels = (labels[0].tolist(),)
         if len(labels) == 1 and isinstance(labels[0], _COLLECTIONS):

@@ -6,7 +6,7 @@ import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -14,6 +14,11 @@ from semnet.errors import ModelError, RunError
 from semnet.model import streams
 from semnet.model.distributions import expected_value, realise, weighted_values
 from semnet.model.domains import Domain, IllegalAction, Legal
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_CELLS = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +80,35 @@ class Policy(ABC):
             for action, weight in weighted_values(outcome, 1):
                 totals[self._action(action, legal)] += float(weight)
         return totals
+
+    def listed(self) -> Iterator[tuple[dict[str, Any], dict[Any, float]]]:
+        """Each observation by name, with the probability of each action. One that has no answer is left out."""
+        for observation in self.domain.observations.values():
+            seen = dict(zip(self.domain.names, observation, strict=True))
+            # Neither `legal=` nor a function need have an answer at an observation that cannot occur.
+            with contextlib.suppress(RunError):
+                yield seen, self.probabilities(**seen)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The probabilities, with a row for each observation and a column for each action.
+
+        >>> from semnet.games import kuhn
+        >>> float(kuhn.game().level0()["opening"].to_frame().loc["jack", "bet"])
+        0.5
+        """
+        import pandas as pd
+
+        domain = self.domain
+        if domain.observations.size * domain.actions.size > MOST_CELLS:
+            raise ModelError(
+                f"The policy of {domain.decision!r} has more than {MOST_CELLS:,} probabilities: {domain!r}. "
+                "Ask for one observation with probabilities(), sample() or mean()."
+            )
+        rows = list(self.listed())
+        actions = pd.Index(domain.choices, name=domain.decision, tupleize_cols=False)
+        seen = [pd.Index([row[name] for row, _ in rows], name=name, tupleize_cols=False) for name in domain.names]
+        frame = pd.DataFrame([list(shares.values()) for _, shares in rows], columns=actions)
+        return frame.set_index(seen) if seen else frame
 
     def sample(self, /, **observation: Any) -> Any:
         """An action drawn at an observation. `seed=` takes a number or a NumPy generator."""

@@ -134,7 +134,8 @@ def as_profile(game: Game, given: Mapping[str, Any] | None) -> Profile:
     A key names a decision, a shared policy, or a player whose decisions share one. The rest play level 0.
     """
     if not isinstance(given, Mapping | None):
-        raise ModelError(f"A profile maps decisions to policies, as game.level0() does; {given!r} does not.")
+        hint = " Pass its .profile()." if hasattr(given, "profile") else ""
+        raise ModelError(f"A profile maps decisions to policies, as game.level0() does; {given!r} does not.{hint}")
     profile: Profile = {}
     for key, entry in sorted((given or {}).items(), key=lambda item: item[0] in game.domains):
         decisions = _decisions_named(game, key)
@@ -158,7 +159,9 @@ def _decisions_named(game: Game, key: str) -> list[str]:
 def _from_function(game: Game, decision: str, entry: Any) -> Policy:
     node = game.nodes[decision]
     if not callable(entry) and not isinstance(entry, Distribution) and entry not in node.space:
-        raise ModelError(f"{entry!r} is not an action of {decision!r}, which chooses from {node.space!r}.")
+        what = f"{entry!r} is not an action of {decision!r}, which chooses from {node.space!r}."
+        mixed = isinstance(entry, Mapping) or (isinstance(entry, float) and 0 < entry < 1)
+        raise ModelError(what + " For a mixed strategy, give sn.Categorical({action: probability, ...})." * mixed)
     code = getattr(entry, "__code__", None)
     where = Location(code.co_filename, code.co_firstlineno) if code else node.where
     body = Function.giving(entry, node.space, where).resolve({*node.observes, *game.constants})

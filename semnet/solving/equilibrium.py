@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -121,7 +120,7 @@ class Equilibrium(Solution):
         return {
             decision: [
                 {"observation": seen, "actions": list(shares), "probabilities": list(shares.values())}
-                for seen, shares in _listed(policy)
+                for seen, shares in policy.listed()
             ]
             if _size(policy) <= MOST_LISTED
             else None
@@ -143,9 +142,11 @@ class Equilibrium(Solution):
             if table := _policy_table(policy):
                 tables.append(table)
             else:
-                notes.append(f"The policy of {decision!r} is too large to print. Ask for .policy({decision!r}).")
+                notes.append(f"The policy of {decision!r} is too large to print. See .policy({decision!r}).to_frame().")
         ways = dict.fromkeys(f"{rung.quality}, by {rung.method}: {rung.reason}" for rung in self.rungs.values())
         heading = f"{self.game.name}: {self.concept}. Expected total reward, and what a best response would add."
+        if any(rung.quality == "not converged" for rung in self.rungs.values()):
+            heading += " The search did not converge: this profile is not an equilibrium."
         return heading, tables, [*notes, *ways]
 
     def __repr__(self) -> str:
@@ -161,24 +162,13 @@ def _size(policy: Policy) -> float:
     return space.size if space.finite else float("inf")
 
 
-def _listed(policy: Policy) -> Iterator[tuple[dict[str, Any], dict[Any, float]]]:
-    domain = policy.domain
-    for observation in itertools.product(*(part.values() for part in domain.observations.parts)):
-        seen = dict(zip(domain.names, observation, strict=True))
-        try:
-            yield seen, policy.probabilities(**seen)
-        except sn.RunError:
-            # `legal=` need not have an answer at an observation that cannot occur.
-            continue
-
-
 def _policy_table(policy: Policy) -> Table | None:
     domain = policy.domain
     wide = len(domain.choices) > _MOST_COLUMNS
     if _size(policy) > (1 if wide else MOST_SHOWN) or len(domain.choices) > MOST_SHOWN:
         return None
     rows = [["", *map(str, domain.choices)]]
-    for seen, shares in _listed(policy):
+    for seen, shares in policy.listed():
         label = ", ".join(f"{name}={value}" for name, value in seen.items()) or "probability"
         rows.append([label, *(f"{share:.4f}" for share in shares.values())])
     rows = [list(column) for column in zip(*rows, strict=True)] if wide else rows
