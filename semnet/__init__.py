@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from semnet.queries.posteriors import posterior as posterior
     from semnet.queries.relevance import requisite_observations as requisite_observations
     from semnet.queries.relevance import sufficient_recall as sufficient_recall
+    from semnet.reporting.page import report as report
     from semnet.solvers import regret as regret
     from semnet.solving.concept import Concept as Concept
     from semnet.solving.concept import solve as solve
@@ -83,6 +84,7 @@ _EXPORTS = {
     "queries.interventions": "intervene with_observation",
     "queries.posteriors": "posterior",
     "queries.relevance": "requisite_observations sufficient_recall",
+    "reporting.page": "report",
     "solvers": "regret",
     "solving.concept": "Concept solve",
     "solving.method": "Method",
@@ -90,7 +92,12 @@ _EXPORTS = {
     "storage.solutions": "load",
 }
 _HOMES = {name: f"semnet.{module}" for module, names in _EXPORTS.items() for name in names.split()}
-_MODULES = {"games": "semnet.games", "memory": "semnet.model.memory", "solvers": "semnet.solvers"}
+_MODULES = {
+    "envs": "semnet.envs",
+    "games": "semnet.games",
+    "memory": "semnet.model.memory",
+    "solvers": "semnet.solvers",
+}
 
 __all__ = [*_HOMES, "memory"]
 
