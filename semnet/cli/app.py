@@ -17,7 +17,9 @@ from semnet.cli.failures import Failure, explain
 from semnet.cli.fit import fit
 from semnet.cli.games import games
 from semnet.cli.identify import identify
+from semnet.cli.new import new
 from semnet.cli.output import Output, print_json, print_text
+from semnet.cli.report import report
 from semnet.cli.simulate import simulate
 from semnet.cli.solve import solve
 
@@ -28,7 +30,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in (games, check, draw, simulate, solve, identify, fit, convert):
+for _command in (new, games, check, draw, simulate, solve, report, identify, fit, convert):
     app.command()(_command)
 
 
