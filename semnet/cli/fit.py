@@ -47,12 +47,12 @@ def fit(
 
 
 def _model(name: str, **options: Any) -> Any:
-    from semnet.cli.solve import _concept
+    from semnet.cli.concepts import chosen_concept
     from semnet.plugins import installed
 
     models, concepts = installed("models"), installed("concepts")
     if name in concepts:
-        return _concept(name, **options)
+        return chosen_concept(name, **options)
     if name not in models:
         raise unknown("model", name, [*models, *concepts])
     for option in (option for option, value in options.items() if value is not None):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import semnet as sn
 from semnet.cli.files import slug, write_csv
+from semnet.drawing.matches import featured, lineup, matches
 from semnet.errors import FileError, listing
 from semnet.solving.equilibrium import Equilibrium
 from semnet.solving.rung import only, playing
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from semnet.solving.solution import Solution
 
 SOLUTION = "solution.semnet"
-MAX_PLAYERS_PLOTTED = 8
 
 _WRITTEN = (
     "table.txt",
@@ -115,22 +115,18 @@ def plot_play(
     """Plot the first episode of a profile, under a title that says who plays which level."""
     from semnet.drawing.plots import plot_trajectories
 
-    lineup = listing((f"{player} at level {level}" for player, level in levels.items()), most=4)
-    title = f"{game.name}: {lineup}" if levels else game.name
+    title = f"{game.name}: {lineup(levels)}" if levels else game.name
     play = sn.simulate(game, profile, seed=seed, nodes=[name for panel in panels for name in panel])
     plot_trajectories(play, path, nodes=panels, title=title)
 
 
 def _matches(solution: Solution) -> Iterator[tuple[str, dict[str, int]]]:
-    """Everyone at level 0, then each higher level of each player against the level below, with file names."""
-    yield "level0", dict.fromkeys(solution.players, 0)
-    players = [player for player in solution.players if not solution.rung(player).shared_from][:MAX_PLAYERS_PLOTTED]
+    """The solution's matches, with file names."""
+    players = featured(solution)
     distinct = len({slug(player).casefold() for player in players}) == len(players)
-    for level in range(1, solution.depth + 1):
-        for number, player in enumerate(players, start=1):
-            name = slug(player) if distinct else f"{number}-{slug(player)}"
-            others = {other: level - 1 for other in solution.players if other != player}
-            yield f"{name}-level{level}", {player: level, **others}
+    names = {player: slug(player) if distinct else f"{at}-{slug(player)}" for at, player in enumerate(players, start=1)}
+    for player, levels in matches(solution):
+        yield "level0" if player is None else f"{names[player]}-level{levels[player]}", levels
 
 
 def _refusal(cause: str) -> FileError:

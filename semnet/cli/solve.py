@@ -2,36 +2,24 @@
 
 from __future__ import annotations
 
-import inspect
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from semnet.cli.concepts import DEFAULT_CONCEPT, ConceptName, Level, MethodName, Order, Precision, Tau, chosen_concept
 from semnet.cli.options import GameName, Json, Seed, Settings, Shown, Threads
 from semnet.cli.output import Output, wrote
-from semnet.errors import unknown
-
-if TYPE_CHECKING:
-    from semnet.solving.concept import Concept
 
 
 def solve(
     name: GameName,
-    concept: Annotated[
-        str, typer.Option(metavar="NAME", help="The solution concept: level-k, cognitive-hierarchy, qre or nash.")
-    ] = "level-k",
-    level: Annotated[int | None, typer.Option(min=0, help="The highest level; by default 1.")] = None,
-    precision: Annotated[
-        float | None, typer.Option(min=0, help="Choose in proportion to exp(precision x expected reward).")
-    ] = None,
-    tau: Annotated[float | None, typer.Option(min=0, help="The mean level of a cognitive hierarchy.")] = None,
-    method: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The best-response method; by default the quickest that applies.")
-    ] = None,
-    order: Annotated[
-        str | None, typer.Option(metavar="PLAYER,...", help="Have the players respond in turn, in this order.")
-    ] = None,
+    concept: ConceptName = DEFAULT_CONCEPT,
+    level: Level = None,
+    precision: Precision = None,
+    tau: Tau = None,
+    method: MethodName = None,
+    order: Order = None,
     out: Annotated[
         Path | None,
         typer.Option(
@@ -56,8 +44,7 @@ def solve(
         raise typer.BadParameter(
             "it chooses the panels of the plots in --out, which is not given.", param_hint="--show"
         )
-    players = None if order is None else [player.strip() for player in order.split(",") if player]
-    chosen = _concept(concept, level=level, method=method, order=players, precision=precision, tau=tau)
+    chosen = chosen_concept(concept, level=level, method=method, order=order, precision=precision, tau=tau)
     if bound and not hasattr(chosen, "level"):
         raise typer.BadParameter(f"the concept {concept!r} has no levels to bound.", param_hint="--bound")
     loaded = load(name, settings)
@@ -75,24 +62,3 @@ def solve(
         data["levels"], text = with_bounds(solution)
         texts.append(text)
     return Output(data, [*texts, *wrote(files)])
-
-
-def _concept(name: str, **options: Any) -> Concept:
-    """The installed concept of this name, given those options that the user set."""
-    from semnet.plugins import installed
-    from semnet.solving.choice import method_named
-
-    concepts = installed("concepts")
-    if name not in concepts:
-        raise unknown("concept", name, concepts)
-    kind = concepts[name].load()
-    given = {option: value for option, value in options.items() if value is not None}
-    accepted = inspect.signature(kind).parameters
-    for option in given.keys() - accepted:
-        raise typer.BadParameter(f"the concept {name!r} has no such setting.", param_hint=f"--{option}")
-    for option in options.keys() - given:
-        if option in accepted and accepted[option].default is inspect.Parameter.empty:
-            raise typer.BadParameter(f"the concept {name!r} needs it.", param_hint=f"--{option}")
-    if "method" in given:
-        given["method"] = method_named(given["method"])
-    return kind(**given)

@@ -41,6 +41,8 @@ class Shape(NamedTuple):
     outline: Outline
     fill: str
     ink: str
+    source: str
+    """The name by which the game reads its value: `x` or `prev_x`."""
 
 
 class Arrow(NamedTuple):
@@ -114,10 +116,10 @@ def describe(game: Game, stages: int) -> Description:
     for stage, (name, node) in itertools.product(range(-1, stages), nodes):
         if (name, stage) in (tails if stage < 0 else graph):
             ids[name, stage] = f"n{len(ids)}"
-            label = printable(f"{PREVIOUS}{name}" if stage < 0 else name)
+            label = printable(source := f"{PREVIOUS}{name}" if stage < 0 else name)
             label += f"\n({printable(node.player)})" if node.player else ""
             fill, ink = colours.get(node.player or "", PAPER), FAINT if stage < 0 else INK
-            shape = Shape(ids[name, stage], label, _OUTLINES[node.kind], fill, ink)
+            shape = Shape(ids[name, stage], label, _OUTLINES[node.kind], fill, ink, source)
             groups.setdefault(heading(name, stage), []).append(shape)
     return Description(
         printable(game.name),

@@ -33,7 +33,7 @@ class Layout:
     lanes: dict[Arrow, list[Point]]
 
 
-def arrange(description: Description, sizes: Mapping[str, Point]) -> Layout:
+def arrange(description: Description, sizes: Mapping[str, Point], gap: float = COLUMN_GAP) -> Layout:
     """The layout of shapes that have these widths and heights."""
     column_of = _columns(description)
     columns: list[list[Hashable]] = [[] for _ in range(max(column_of.values()) + 1)]
@@ -58,7 +58,7 @@ def arrange(description: Description, sizes: Mapping[str, Point]) -> Layout:
     widths = np.zeros(len(columns))
     for name, column in column_of.items():
         widths[column] = max(widths[column], sizes[name][0])
-    ends = np.cumsum(widths + COLUMN_GAP)
+    ends = np.cumsum(widths + gap)
     starts = ends - widths
     centres = {name: ((starts[column] + ends[column]) / 2, y[name]) for name, column in column_of.items()}
     lanes = {
