@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from semnet.cli.options import GameName, Json, Settings
+import typer
+
+from semnet.cli.options import GameName, Json, Seed, Settings
 from semnet.cli.output import Output, Table
 from semnet.errors import SolverError
 
@@ -17,12 +20,26 @@ GRAPH_STEPS = 5_000_000
 """A question about the graph is left out if it would take more steps than this."""
 
 
-def check(name: GameName, settings: Settings = None, json: Json = False) -> Output:
+def check(
+    name: GameName,
+    settings: Settings = None,
+    deep: Annotated[
+        bool, typer.Option("--deep", help="Also hunt for faults in play, and compare the engines.")
+    ] = False,
+    stages: Annotated[int | None, typer.Option(min=1, help="The stages that --deep plays.")] = None,
+    replay: Annotated[str | None, typer.Option(metavar="CASE", help="Play a case that --deep printed.")] = None,
+    seed: Seed = 0,
+    json: Json = False,
+) -> Output:
     """Check a game, and show how each node runs."""
     from semnet.cli.loading import load
     from semnet.engine.routes import routes
 
     game = load(name, settings).game
+    hunted = None
+    if deep or stages or replay is not None:
+        command = ["semnet", "check", name, *(word for setting in settings or () for word in ("--set", setting))]
+        hunted = _deep(game, command, stages, replay, seed)
     found = routes(game)
     nodes = [
         {"name": n, "kind": node.kind, "space": repr(node.space), "route": found[n].kind, "reason": found[n].reason}
@@ -50,9 +67,25 @@ def check(name: GameName, settings: Settings = None, json: Json = False) -> Outp
         data |= {"endless": game.endless, "linear_quadratic": is_linear, "linear": verdict}
         heading += f"\n{verdict}"
     return Output(
-        data | {"nodes": nodes, "domains": domains, "players": players},
-        [heading, *(table for table in tables if table.rows)],
+        data | {"nodes": nodes, "domains": domains, "players": players} | (hunted.data if hunted else {}),
+        [heading, *(table for table in tables if table.rows), *(hunted.blocks if hunted else ())],
     )
+
+
+def _deep(game: Game, command: list[str], stages: int | None, case: str | None, seed: int) -> Output:
+    from semnet.testing import CheckFailed, Passed, check_game, replay
+    from semnet.testing.games import STAGES
+
+    try:
+        if case is None:
+            passed = check_game(game, seed=seed, stages=stages or STAGES)
+        else:
+            replay(game, case)
+            passed = Passed(game.name, (f"the case {case}",))
+    except CheckFailed as failure:
+        failure.problems = (*failure.problems[:-1], f"Replay: {shlex.join([*command, '--replay', failure.case])}")
+        raise
+    return Output({"deep": {"tried": passed.tried, "skipped": passed.skipped}}, [str(passed)])
 
 
 def _shown(value: Any) -> str:
