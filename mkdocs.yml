@@ -13,6 +13,8 @@ theme:
     - media: "(prefers-color-scheme: dark)"
       scheme: slate
 
+extra_css: [wide.css]
+
 hooks: [scripts/manual.py]
 
 plugins:

@@ -1,7 +1,9 @@
 """Draw the manual's pictures again, into docs/pictures."""
 
+import contextlib
 import io
 import re
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -15,15 +17,15 @@ from semnet.identification import Experiment, Setting
 from semnet.identification.plots import plot_path
 from semnet.solvers import LevelK
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).resolve().parent.parent
 PICTURES = ROOT / "docs" / "pictures"
 
 
 def save(figure: Figure, name: str) -> None:
-    """A palette of 64 colours keeps a plot sharp and its file small."""
+    """A palette of 256 colours keeps a plot sharp and its file small."""
     raw = io.BytesIO()
     figure.savefig(raw, format="png", dpi=100)
-    image = Image.open(raw).convert("RGB").quantize(64, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    image = Image.open(raw).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
     image.save(PICTURES / name, optimize=True)
 
 
@@ -31,7 +33,8 @@ def first_game(page: str) -> sn.Game:
     """The game of a page's first example, so that its diagram cannot differ from its code."""
     (block, *_) = re.findall(r"(?s)```python[^\n]*\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"))
     scope = {"__name__": "example"}
-    exec(block, scope)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), contextlib.redirect_stdout(io.StringIO()):
+        exec(block, scope)
     return scope["game"]
 
 
