@@ -185,7 +185,7 @@ class Encoding:
         except (TypeError, ValueError):
             raise self._refusal(f"is made of numbers, unlike {actions!r}") from None
         if given.shape != (count, entries) and not (entries == 1 and given.shape == (count,)):
-            raise self._refusal(f"has {entries} numbers, so a batch of {count} cannot have the shape {given.shape}")
+            raise self._refusal(f"has length {entries}, so a batch of {count} cannot have the shape {given.shape}")
         given = given.reshape(count, entries)
         if self.kind == "Box":
             if not np.isfinite(given).all():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,6 +19,9 @@ from semnet.model.game import Game
 from semnet.model.nodes import Body
 from semnet.policies import FunctionPolicy, Policy, Profile, as_profile
 from semnet.policies.declared import _decisions_named
+
+_ONE_CALL = threading.RLock()
+"""Solvers run players on threads, and a model need not be thread-safe: those of Stable-Baselines3 are not."""
 
 
 class _Model:
@@ -88,7 +92,8 @@ class _Model:
         keywords: dict[str, Any] = {} if masks is None else {"action_masks": masks}
         if "deterministic" in self._keywords:
             keywords["deterministic"] = True
-        result = self._call(observations, **keywords)
+        with _ONE_CALL:
+            result = self._call(observations, **keywords)
         return result[0] if self._predicts and isinstance(result, tuple) else result
 
 
