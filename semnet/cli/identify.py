@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -59,6 +58,7 @@ def identify(
     from semnet.cli.files import slug
     from semnet.cli.loading import load
     from semnet.identification import Setting
+    from semnet.identification.summary import summary
 
     asked = {"windows": windows, "samples": samples, "sensor_noise": sensor_noise}
     design = {option: value for option, value in asked.items() if value is not None}
@@ -85,7 +85,8 @@ def identify(
         seed=seed,
     )
     files = _write(found, out or Path("results", f"{slug(game.name)}-attackers"))
-    record, blocks = {"game": game.name, "seed": seed, **_record(found)}, _blocks(found)
+    record = {"game": game.name, "seed": seed, **_record(found)}
+    blocks = [part if isinstance(part, str) else Table(part.rows[0], part.rows[1:]) for part in summary(found)]
     if experiment is not None:
         error = record["worst_error"] = experiment.worst_error([profile.gain for profile in found.profiles])
         blocks.insert(
@@ -141,40 +142,6 @@ def _record(found: Identification) -> dict[str, Any]:
         "best_defence": best,
         "notes": found.notes,
     }
-
-
-def _shown(gain: np.ndarray, digits: int = 4) -> str:
-    return "; ".join(", ".join(f"{entry:.{digits}g}" for entry in row) for row in gain)
-
-
-def _blocks(found: Identification) -> list[str | Table]:
-    setting, count, rows = found.setting, len(found.profiles), []
-    several = len(setting.channels) > 1
-    for number, profile in enumerate(found.profiles, start=1):
-        row = [str(number), f"{profile.share:.1%}", _shown(profile.gain), _shown(profile.stderr, 2)]
-        if profile.levels:
-            nearest = max(profile.levels, key=profile.levels.__getitem__)
-            row += [f"{nearest} ({profile.levels[nearest]:.2f})", ", ".join(profile.fits) or "none"]
-        rows.append(row + [" or ".join(profile.alone) or "several"] * several)
-    headings = ["profile", "share", f"gain of {'; '.join(setting.rows)}", "standard error"]
-    headings += ["most like level", "levels that fit"] * (found.similarity is not None) + ["through"] * several
-    blocks: list[str | Table] = [
-        f"{setting.game.name}: {count} profile{'s' * (count > 1)} in {len(found.windows):,} "
-        f"window{'s' * (len(found.windows) > 1)}, against the defence {_shown(found.defence[:, :-1])}.",
-        Table(headings, rows),
-    ]
-    if (best := found.best_defence) is not None:
-        gain = best.gain if best.gain.ndim == 2 else best.gain[0]
-        first = " at the first stage" * (best.gain.ndim > 2)
-        others = [("LQR", best.lqr_value, best.saving_over_lqr), ("Nash", best.nash_value, best.saving_over_nash)]
-        values = [("best", _value(best.value), "")] + [(name, _value(v), _value(saved)) for name, v, saved in others]
-        blocks.append(f"The best defence against them ({best.quality}) has the gain {_shown(gain)}{first}.")
-        blocks.append(Table(["defence", "value", "the best saves"], values))
-    return blocks
-
-
-def _value(value: float | None) -> str:
-    return "none" if value is None else f"{value:.6g}" if math.isfinite(value) else "unbounded"
 
 
 def _write(found: Identification, folder: Path) -> list[Path]:

@@ -21,6 +21,8 @@ from semnet.identification.plant import Plant, Window
 from semnet.identification.records import read_record
 from semnet.identification.setting import Setting
 from semnet.identification.similarity import Similarity, similarity
+from semnet.identification.summary import summary
+from semnet.solving.tables import as_html
 
 if TYPE_CHECKING:
     from semnet.model.game import Game
@@ -76,6 +78,11 @@ class Identification:
     similarity: Similarity | None
     best_defence: Defence | None
     notes: list[str]
+
+    def _repr_html_(self) -> str:
+        parts = summary(self)
+        heading, *remarks = (part for part in parts if isinstance(part, str))
+        return as_html(heading, [part for part in parts if not isinstance(part, str)], [*remarks, *self.notes])
 
     def __repr__(self) -> str:
         return f"<Identification: {len(self.profiles)} profiles in {len(self.windows):,} windows>"

@@ -82,11 +82,10 @@ def cell_chart(x: Axis, y: Axis, cells: Sequence[Sequence[str]], visited: np.nda
         column = 0
         for kind, run in itertools.groupby(kinds):
             count = len(list(run))
-            corner = points([(LEFT + column * width, BOTTOM - row * height)])
-            box = f"M{corner}h{count * width:.1f}v{-height:.1f}H{LEFT + column * width:.1f}z"
-            outlines[kind], column = outlines.get(kind, "") + box, column + count
+            outlines[kind], column = outlines.get(kind, "") + f"M{column},{row}h{count}v1H{column}z", column + count
     marks = [tag("path", d=outline, class_=f"cell {kind}") for kind, outline in outlines.items() if kind]
-    return _frame(x, y, [*marks, tag("g", _dots(x, y, *visited.T), class_="visited")])
+    field = tag("g", marks, transform=f"translate({LEFT},{BOTTOM})scale({width:.4f},{-height:.4f})")
+    return _frame(x, y, [field, tag("g", _dots(x, y, *visited.T), class_="visited")])
 
 
 def legend(entries: Iterable[tuple[str, str]]) -> Html:

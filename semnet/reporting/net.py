@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 import unicodedata
 from collections.abc import Iterator, Mapping
 
@@ -12,7 +13,7 @@ from semnet.drawing.geometry import CORNERS, ROOM, bands, strokes
 from semnet.drawing.layout import Point, arrange
 from semnet.reporting.markup import Html, points, tag
 
-MOST_CHARACTERS = 18
+MOST_CHARACTERS, MOST_LINES = 21, 3
 """Longer names and values are cut in the diagram. The table below it has them whole."""
 CHARACTER, LINE, GAP = 6.9, 13.0, 24.0
 LEAST_SCALE, MOST_SCALE = 0.7, 1.3
@@ -20,7 +21,8 @@ LEAST_SCALE, MOST_SCALE = 0.7, 1.3
 
 def net(description: Description, longest: Mapping[str, str]) -> Html:
     """`longest` has the longest value of each node, for which it leaves room."""
-    sizes = {shape.id: _size(shape, longest.get(shape.source, "")) for shape in description.shapes}
+    values = {name: textwrap.wrap(text, MOST_CHARACTERS)[:MOST_LINES] or [""] for name, text in longest.items()}
+    sizes = {shape.id: _size(shape, values[shape.source]) for shape in description.shapes}
     layout = arrange(description, sizes, GAP)
     low, high, spans = bands(description, layout, sizes)
     parts = []
@@ -35,13 +37,15 @@ def net(description: Description, longest: Mapping[str, str]) -> Html:
     for shape in description.shapes:
         place = f"translate({points([layout.centres[shape.id]])})"
         fill = None if shape.fill == PAPER else f"--player:{shape.fill}"
-        parts.append(tag("g", _node(shape, sizes[shape.id]), id=shape.id, class_="node", transform=place, style=fill))
+        inside = _node(shape, sizes[shape.id], len(values[shape.source]))
+        parts.append(tag("g", inside, id=shape.id, class_="node", transform=place, style=fill))
     width, height = high - low + 20
     return tag(
         "svg",
         parts,
         viewBox=f"{low[0] - 10:.0f} {low[1] - 10:.0f} {width:.0f} {height:.0f}",
-        style=f"min-width:{LEAST_SCALE * width:.0f}px;max-width:{MOST_SCALE * width:.0f}px",
+        style=f"min-width:{LEAST_SCALE * width:.0f}px;max-width:{MOST_SCALE * width:.0f}px;"
+        f"min-height:{LEAST_SCALE * height:.0f}px",
         role="img",
         aria_label=f"One stage of {description.name}",
     )
@@ -51,14 +55,15 @@ def _lines(shape: Shape) -> list[str]:
     return [printable(line, MOST_CHARACTERS) for line in shape.label.split("\n")[:3]]
 
 
-def _size(shape: Shape, value: str) -> Point:
-    lines = [*_lines(shape), value[:MOST_CHARACTERS]]
+def _size(shape: Shape, value: list[str]) -> Point:
+    lines = [*_lines(shape), *value]
     width = max(len(line) + sum(unicodedata.east_asian_width(char) == "W" for char in line) for line in lines)
     room = ROOM[shape.outline]
-    return max(room * (CHARACTER * width + 6), 44), room * (LINE * len(lines) + 7)
+    slant = 1.15 if shape.outline == "diamond" or len(value) > 1 else 1
+    return max(slant * room * (CHARACTER * width + 6), 44), room * (LINE * len(lines) + 7)
 
 
-def _node(shape: Shape, size: Point) -> Iterator[Html]:
+def _node(shape: Shape, size: Point, blanks: int) -> Iterator[Html]:
     yield tag("title", shape.label)
     if shape.outline in CORNERS:
         yield tag("polygon", points=points(np.array(CORNERS[shape.outline]) * size / 2))
@@ -66,5 +71,6 @@ def _node(shape: Shape, size: Point) -> Iterator[Html]:
         for inset in (0, 3) if shape.outline == "double oval" else (0,):
             yield tag("ellipse", rx=size[0] / 2 - inset, ry=size[1] / 2 - inset)
     lines = _lines(shape)
-    for row, line in enumerate([*lines, ""]):
-        yield tag("text", line, y=LINE * (row - len(lines) / 2) + 4, class_="value" if row == len(lines) else None)
+    for row, line in enumerate(lines + [""] * blanks):
+        y = LINE * (row - (len(lines) + blanks - 1) / 2) + 4
+        yield tag("text", line, y=y, class_="value" if row >= len(lines) else None)

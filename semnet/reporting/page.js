@@ -5,6 +5,7 @@ const byId = (id) => document.getElementById(id);
 const { rows, matches, room } = JSON.parse(byId("data").textContent);
 const [match, episode, slider] = ["match", "episode", "stage"].map(byId);
 const MOST_LINES = 8;
+const oneShot = matches.every(({ episodes }) => episodes.every(({ length }) => length === 1));
 let timer = null;
 let stages = [];
 
@@ -45,18 +46,28 @@ function drawTimeline(row, column) {
   });
 }
 
+// Break the text at spaces over a node's lines, and cut what the last cannot hold.
+function fill(blanks, text) {
+  let rest = [...text];
+  for (const blank of blanks) {
+    const cut = rest.length > room && blank === blanks.at(-1);
+    const end = rest.length > room && !cut ? rest.lastIndexOf(" ", room) + 1 || room : room - cut;
+    blank.textContent = rest.slice(0, end).join("") + (cut ? "…" : "");
+    rest = rest.slice(end);
+  }
+}
+
 function show(wanted) {
   const at = Math.max(0, Math.min(wanted, stages.length - 1));
   const { length } = matches[match.selectedIndex].episodes[episode.selectedIndex];
   slider.value = at;
-  const cut = length > stages.length ? ` (the episode has ${length} stages)` : "";
+  const cut = length > stages.length ? ` (${length} were played)` : "";
   byId("position").textContent = `stage ${at} of 0–${stages.length - 1}${cut}`;
   rows.forEach((row, column) => {
     const text = stages[at][column];
     if (row.id) {
-      const letters = [...text];
       const node = byId(row.id);
-      node.querySelector(".value").textContent = letters.length > room ? `${letters.slice(0, room - 1).join("")}…` : text;
+      fill([...node.querySelectorAll(".value")], text);
       node.querySelector("title").textContent = `${row.name} = ${text}`;
       node.classList.toggle("changed", at > 0 && text !== stages[at - 1][column]);
     }
@@ -70,8 +81,6 @@ function chooseEpisode() {
   const at = slider.valueAsNumber;
   ({ stages } = matches[match.selectedIndex].episodes[episode.selectedIndex]);
   slider.max = stages.length - 1;
-  for (const id of ["back", "run", "next", "stage"]) byId(id).disabled = stages.length === 1;
-  byId("rows").classList.toggle("single", stages.length === 1);
   rows.forEach(drawTimeline);
   show(at);
 }
@@ -85,7 +94,9 @@ function chooseMatch() {
 }
 
 function step(by) {
-  show(slider.valueAsNumber + by);
+  if (!oneShot) return show(slider.valueAsNumber + by);
+  episode.selectedIndex = (episode.selectedIndex + by + episode.length) % episode.length;
+  chooseEpisode();
 }
 
 function pause() {
@@ -146,6 +157,7 @@ function startPlayer() {
   byId("run").onclick = toggle;
   document.addEventListener("keydown", press);
   byId("controls").hidden = byId("timelines").hidden = false;
+  byId("play").classList.toggle("one-shot", oneShot);
   chooseMatch();
 }
 

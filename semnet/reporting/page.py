@@ -14,7 +14,7 @@ from semnet.drawing.description import printable
 from semnet.drawing.output import PathLike, write
 from semnet.errors import ModelError
 from semnet.model.game import Game
-from semnet.reporting.markup import Html, joined, note, shown, table, tag
+from semnet.reporting.markup import Html, joined, note, shown, tag
 from semnet.reporting.net import MOST_CHARACTERS, net
 from semnet.reporting.play import Play
 from semnet.reporting.policies import policies
@@ -110,7 +110,8 @@ def _episodes(play: Play) -> tuple[Html, dict[str, Any]]:
 
 
 def _parameters(game: Game) -> Iterator[Html]:
-    if rows := [[name, shown(value)] for name, value in list(game.parameters.items())[:MOST_PARAMETERS]]:
-        yield tag("div", table("Parameters", ["name", "value"], rows), class_="card")
+    if first := list(game.parameters.items())[:MOST_PARAMETERS]:
+        entries = (tag("div", tag("dt", printable(name)), tag("dd", shown(value))) for name, value in first)
+        yield tag("dl", entries, class_="card")
     if len(game.parameters) > MOST_PARAMETERS:
         yield note(f"These are the first {MOST_PARAMETERS} of {len(game.parameters):,} parameters.")

@@ -12,6 +12,7 @@ from semnet.drawing.description import printable
 from semnet.drawing.matches import match
 from semnet.errors import listing
 from semnet.policies import LinearPolicy, Policy, TablePolicy
+from semnet.policies.lookup import LookupPolicy
 from semnet.reporting.charts import COLOURS, Axis, Line, line_chart
 from semnet.reporting.maps import chartable, policy_map
 from semnet.reporting.markup import Html, card, joined, note, shaded, shown, table, tag
@@ -30,6 +31,7 @@ def policies(play: Play) -> Iterator[Html]:
         rung = solution.rung(domain.player)
         domains.setdefault((domain.policy, rung.shared_from or domain.player), domain)
     levels = sorted({0, *range(solution.depth + 1)[1 - MOST_LEVELS :]})
+    blocks = []
     for domain in list(domains.values())[:MOST_POLICIES]:
         own = {level: solution.policy(domain.decision, level) for level in levels}
         visited = {
@@ -45,8 +47,10 @@ def policies(play: Play) -> Iterator[Html]:
                 view = _view(policy, visited[level], np.vstack(list(visited.values())))
             cards.append(card("equilibrium" if isinstance(solution, Equilibrium) else f"level {level}", view))
         seen = f" {domain.player} observes {listing(domain.names) if domain.names else 'nothing'}"
-        yield tag("h3", printable(domain.decision), tag("small", printable(seen)))
-        yield tag("div", cards, class_="cards")
+        heading = tag("h3", printable(domain.decision), tag("small", printable(seen)))
+        blocks.append(tag("div", heading, tag("div", cards, class_="cards")))
+    if blocks:
+        yield tag("div", blocks, class_="cards policies")
     if len(domains) > MOST_POLICIES:
         yield note(f"These are the first {MOST_POLICIES} of {len(domains):,} policies.")
     if len(levels) <= solution.depth:
@@ -64,8 +68,8 @@ def _view(policy: Policy, visited: np.ndarray, pool: np.ndarray) -> Html:
     if not len(visited):
         return note("An episode is too long to record, so there are no observations to show this policy at.")
     # A slice through a long history would consist of observations that cannot occur.
-    sliceable = not domain.observations.finite or len(domain.observations.slots) <= 2 or not _tabular(policy)
-    if sliceable and chartable(policy) and (columns := influential(policy, visited, pool)):
+    history = isinstance(policy, LookupPolicy) or (isinstance(policy, TablePolicy) and visited.shape[1] > 2)
+    if not history and chartable(policy) and (columns := influential(policy, visited, pool)):
         return policy_map(policy, columns, visited, pool)
     rows, counts = np.unique(visited, axis=0, return_counts=True)
     if len(distinct := np.unique(found := answers(policy, rows), axis=0)) == 1 and len(rows) > 1:
@@ -75,10 +79,6 @@ def _view(policy: Policy, visited: np.ndarray, pool: np.ndarray) -> Html:
     share = counts[order].sum() / counts.sum()
     common = _rows(policy, [_label(policy, row) for row in rows[order]], found[order])
     return joined(common, note(f"The commonest observations, which make up {share:.0%} of those sampled from play."))
-
-
-def _tabular(policy: Policy) -> bool:
-    return isinstance(policy, TablePolicy)
 
 
 def _any(slots: tuple[tuple[float, float, bool], ...]) -> list[float]:
