@@ -13,6 +13,7 @@ from semnet.compiler.numbers import FLOAT, INT, Number, is_scalar
 from semnet.compiler.paths import Deferred, Unsupported
 from semnet.compiler.tracer import Tracer
 from semnet.compiler.values import Array, Cases
+from semnet.model.distributions import Distribution, checked_draw, realise
 from semnet.model.spaces import LARGEST_INTEGER, Finite, Integer, OrNone, Product, Real, Space, Vector
 from semnet.policies.network import Network
 
@@ -21,7 +22,7 @@ class Codec:
     """A tracer that knows spaces. A value that is decoded and then encoded again costs nothing."""
 
     def __init__(self) -> None:
-        models: dict[Any, Callable[..., Any]] = {Network.__call__: _network, Product.rank: _rank}
+        models: dict[Any, Callable[..., Any]] = {Network.__call__: _network, Product.rank: _rank, realise: _realise}
         for kind in (Finite, Integer, Real, Product, Vector, OrNone):
             models[kind.encode], models[kind.decode] = self._encode_model, self._decode_model
         self.tracer = Tracer(models)
@@ -110,3 +111,12 @@ def _network(tracer: Tracer, network: Network, inputs: Any) -> tuple[Number, ...
     args = [*(graph.make("array", "several", data=a) for a in held), *(numbers.lift(tracer, x).real for x in given)]
     several = graph.make("network", "several", *args, data=network.sizes)
     return tuple(Number(op, frozenset([np.float64])) for op in graph.parts(several, network.sizes[-1]))
+
+
+def _realise(tracer: Tracer, outcome: Any, uniform: Any) -> Any:
+    """Case by case, since a function may return a distribution on one branch and a value on another."""
+
+    def one(option: Any) -> Any:
+        return tracer.call(checked_draw, option, uniform) if isinstance(option, Distribution) else option
+
+    return tracer.per_case(one, outcome)

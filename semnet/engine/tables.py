@@ -119,8 +119,13 @@ class OutcomeTable:
         for at, entry in entries.items():
             table[: len(entry), at] = entry
         if family is not None:
-            kinds = [frozenset(map(type, column)) for column in zip(*entries.values(), strict=True)]
-            fields = [arrays.looked_up(tracer, column, row, kind) for column, kind in zip(table, kinds, strict=True)]
+            # A field that never varies stays known, so that only the sampler which suits it is compiled.
+            fields = [
+                given[0]
+                if len({(type(value), value) for value in given}) == 1
+                else arrays.looked_up(tracer, column, row, frozenset(map(type, given)))
+                for column, given in zip(table, zip(*entries.values(), strict=True), strict=True)
+            ]
             value = tracer.call(realise, tracer.call(family, *fields), translation.uniform)
             return tuple(Number(code, numbers.FLOAT) for code in translation.encode(space, value))
         width = 1 + len(space.slots)

@@ -397,10 +397,13 @@ class Beta(Distribution):
 
 def realise(outcome: Any, uniform: Stream) -> Any:
     """A draw from what a function returned, which is a distribution or already a value."""
-    if isinstance(outcome, Distribution):
-        outcome.check()
-        return outcome.sample(uniform)
-    return outcome
+    return checked_draw(outcome, uniform) if isinstance(outcome, Distribution) else outcome
+
+
+def checked_draw(distribution: Distribution, uniform: Stream) -> Any:
+    """A draw, once the distribution's arguments are checked."""
+    distribution.check()
+    return distribution.sample(uniform)
 
 
 def expected_value(outcome: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Hashable
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from semnet.solvers.ladder import Ladder
 
 _MOST_SWEEPS, _SETTLED = 500, 1e-11
 _MOST_CELLS = 20_000_000
+_KEPT = 4
 
 
 def logit_levels(game: Game, ladder: Ladder) -> np.ndarray | None:
@@ -25,6 +27,16 @@ def logit_levels(game: Game, ladder: Ladder) -> np.ndarray | None:
     sweeper: _Sweeper | None = game.memo[_Sweeper]
     if sweeper is None or ladder.precision is None:
         return None
+    # A search often moves only the shares or a tremble, which leaves the levels as they were.
+    key = ladder.precision, tuple(tuple(ladder.belief(highest)) for highest in range(ladder.height))
+    if key not in sweeper.recent:
+        sweeper.recent = dict(list(sweeper.recent.items())[1 - _KEPT :])
+        sweeper.recent[key] = _levels(sweeper, ladder, ladder.precision)
+    plays = sweeper.recent[key]
+    return None if plays is None else plays.copy()
+
+
+def _levels(sweeper: _Sweeper, ladder: Ladder, precision: float) -> np.ndarray | None:
     model, players = sweeper.model, np.unique(sweeper.owner).tolist()
     plays = np.tile(sweeper.level0, (ladder.height + 1, 1))
     for level in range(1, ladder.height + 1):
@@ -35,7 +47,7 @@ def logit_levels(game: Game, ladder: Ladder) -> np.ndarray | None:
         weights = np.array([sum(math.log(belief[lower]) for lower in lineup) for lineup in lineups.tolist()], float)
         for at, player in enumerate(players):
             faced = np.insert(lineups, at, 0, axis=1)[:, np.searchsorted(players, sweeper.owner)]
-            response = sweeper.response(player, np.take_along_axis(plays, faced, 0), weights, ladder.precision)
+            response = sweeper.response(player, np.take_along_axis(plays, faced, 0), weights, precision)
             if response is None:
                 return None
             plays[level, sweeper.owner == player] = response
@@ -48,6 +60,7 @@ class _Sweeper:
     def __init__(self, model: ExactGame) -> None:
         self.model, self.owner = model, model.sets.player[model.sets.of]
         self.level0 = model.behaviour(model.game.level0())
+        self.recent: dict[Hashable, np.ndarray | None] = {}
         self._arrivals = {}
         for layer in set(model.layers):
             order = np.argsort(layer.target, kind="stable")[: np.count_nonzero(layer.target < layer.size)]
