@@ -13,6 +13,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from gymnasium.wrappers.vector import RecordEpisodeStatistics
 from pettingzoo import test as zoo
+from random_games import random_game
 
 import semnet as sn
 from semnet.envs import gymnasium_env, parallel_env, pettingzoo_env, vector_env, with_level0, wrap_player, wrap_policy
@@ -105,9 +106,10 @@ def test_a_vector_plays_the_episodes_of_simulate(name, player, mode):
     assert earned[:100] == pytest.approx(totals(game, others | wrap_player(game, player, model), player, 100))
 
 
-@pytest.mark.parametrize("name", ["bazaar", "kuhn", "grid"])
+@pytest.mark.parametrize("name", ["bazaar", "kuhn", "grid", 0, 1])
 def test_agents_in_turn_play_the_episodes_of_simulate(name):
-    game, env = named(name), pettingzoo_env(named(name))
+    game = named(name) if isinstance(name, str) else random_game(name)
+    env = pettingzoo_env(game)
     models = {agent: arbitrary(env.action_space(agent)) for agent in env.possible_agents}
     earned = {agent: np.zeros(4) for agent in models}
     for episode in range(4):

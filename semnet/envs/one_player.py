@@ -121,6 +121,8 @@ class PlayerVectorEnv(VectorEnv):
         return self._seat.turns.episode.copy()
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        if "reset_mask" in (options or {}):
+            raise SemnetError("reset() restarts every environment, so it takes no reset_mask.")
         self._seat.turns.reset(seed)
         super().reset(seed=None if seed is None else abs(int(seed)))
         observations, info = self._seat.view()

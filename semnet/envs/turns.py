@@ -62,7 +62,7 @@ class _AskingStep(PausingStep):
         if domain.actions == node.space:
             return codes
         recode = Rule(decision, "the action", node.where, lambda action: action, {decision: domain.actions}, node.space)
-        return self.apply(self.layout.router.fragment(recode), **{decision: codes})
+        return self.apply(self.layout.router.fragment(recode), None, **{decision: codes})
 
 
 class _Stage:
