@@ -24,6 +24,7 @@ from semnet.policies import FunctionPolicy, UniformPolicy
 from semnet.testing.answers import alike, listed, signature
 from semnet.testing.failures import Fault, Row
 from semnet.testing.scripts import Place, Script, stream_of, value_of
+from semnet.testing.wiping import wipe
 
 if TYPE_CHECKING:
     from semnet.testing.properties import Property
@@ -84,7 +85,8 @@ class Episode:
         """The trajectory. Raises `Fault`."""
         try:
             with warnings.catch_warnings(action="ignore"):
-                self._stages(properties)
+                with contextlib.suppress(*[Fault] * self.script.wiped):
+                    self._stages(properties)
                 # Backwards, so that a function which remembers its last call, or a record, meets another past.
                 for _ in range(self.script.rounds):
                     for call in reversed(self._calls):
@@ -177,7 +179,10 @@ class Episode:
     def _call(self, subject: str, title: str, body: Body, summary: Callable[[Any], Any]) -> _Call:
         if not (function := self._functions.get(title)):
             if not isinstance(body, Structured):
-                body = replace(body, function=self._snapshot.function(body.function))
+                duplicate = self._snapshot.function(body.function)
+                if self.script.wiped:
+                    wipe(duplicate, body.function)
+                body = replace(body, function=duplicate)
             function = self._functions[title] = _Function(source_of(subject), title, body, summary)
         call = self._ask(function, [self._known(parent) for parent in body.parents])
         if not isinstance(body, Structured):

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from semnet.errors import ModelError, Problem
 from semnet.model.game import Game
-from semnet.model.nodes import PREVIOUS
+from semnet.model.nodes import PREVIOUS, source_of
 from semnet.model.probing import describe
 
 Row = Mapping[str, Any]
@@ -31,7 +31,7 @@ class Passed:
 
 
 class Fault(Exception):
-    """A fault while it is still being shrunk. Two faults are the same if their `kind` and `subject` are."""
+    """A fault while it is still being shrunk. Two faults are the same if their kind and source line are."""
 
     def __init__(self, kind: str, subject: str, problem: Problem, trajectory: Sequence[Row] = ()) -> None:
         super().__init__(kind, subject, problem)
@@ -55,11 +55,11 @@ class CheckFailed(ModelError, AssertionError):
         return failed
 
 
-def shown(trajectory: Sequence[Row], heading: str) -> str:
-    """A trajectory with a line for each stage. A long one loses its middle."""
+def shown(trajectory: Sequence[Row], heading: str, names: Collection[str]) -> str:
+    """Some names of a trajectory, with a line for each stage. A long one loses its middle."""
     lines = []
     for number, row in enumerate(trajectory):
-        values = {name: value for name, value in row.items() if name != "stage"}
+        values = {name: _short(value) for name, value in row.items() if source_of(name) in names}
         now = {name: value for name, value in values.items() if not name.startswith(PREVIOUS)}
         if number == 0 and (initial := {name: value for name, value in values.items() if name not in now}):
             lines.append(f"start: {describe(initial)}")
@@ -68,3 +68,19 @@ def shown(trajectory: Sequence[Row], heading: str) -> str:
     if len(lines) > 2 * _ENDS + 1:
         lines[_ENDS:-_ENDS] = [f"... {len(lines) - 2 * _ENDS} more stages"]
     return "\n  ".join([heading, *lines]) if lines else ""
+
+
+def _short(value: Any) -> Any:
+    return float(f"{value:.6g}") if isinstance(value, float) else value
+
+
+def causes(game: Game, subject: str) -> Collection[str]:
+    """The nodes that a node's value comes from, back to the decisions. For any other subject, all nodes."""
+    if subject not in game.nodes:
+        return game.nodes
+    found, waiting = set(), [subject]
+    while waiting:
+        if (name := source_of(waiting.pop())) in game.nodes and name not in found:
+            found.add(name)
+            waiting += game.nodes[name].parents if name == subject or name not in game.domains else ()
+    return found

@@ -14,7 +14,7 @@ from semnet.model.game import Game
 from semnet.model.spaces import Real
 from semnet.testing.engines import compare_engines
 from semnet.testing.episodes import Episode
-from semnet.testing.failures import CheckFailed, Fault, Passed, Row, shown
+from semnet.testing.failures import CheckFailed, Fault, Passed, Row, causes, shown
 from semnet.testing.hunting import hunt
 from semnet.testing.properties import Property, invariant
 from semnet.testing.scripts import Script
@@ -97,4 +97,5 @@ def _compared(game: Game, stages: int, seed: int, exponent: int) -> tuple[list[s
 
 def _failed(fault: Fault, game: Game, case: str) -> CheckFailed:
     call = f"semnet.testing.replay(game, {case!r}{', *properties' * (fault.kind == 'property')})"
-    return CheckFailed.of(fault, game, case, shown(fault.trajectory, "Smallest trajectory found:"), f"Replay: {call}")
+    trajectory = shown(fault.trajectory, "Smallest trajectory found:", causes(game, fault.subject))
+    return CheckFailed.of(fault, game, case, trajectory, f"Replay: {call}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import random
 import time
 from collections.abc import Callable, Sequence
@@ -12,11 +13,13 @@ from semnet.testing.episodes import Episode
 from semnet.testing.failures import Fault
 from semnet.testing.properties import Property
 from semnet.testing.scripts import LANDMARKS, Place, Script, halves
+from semnet.testing.wiping import may_write
 
 ENDLESS_STAGES = 200
 _EPISODE_COST = 4
 """What setting up an episode costs, in stages."""
 _SMALL_PICKS = 12
+_FRESH_STAGES = 400
 
 
 @dataclass
@@ -34,6 +37,7 @@ class Hunt:
 def _temperament(game: Game, rng: random.Random) -> Callable[[Place], int]:
     """One episode's way of picking. Uniform play seldom goes far in one direction, so most episodes have habits."""
     loyalty, obedience = rng.choice([0, 0.5, 0.9, 0.97, 1]), rng.choice([0, 0, 0.5, 1])
+    plainness = rng.choice([0, 0, 0.3, 0.7])
     last: dict[str, int] = {}
     obedient = {name for name in game.domains if rng.random() < obedience}
     fickle = {name for name in game.nodes if rng.random() < 0.15}
@@ -42,6 +46,7 @@ def _temperament(game: Game, rng: random.Random) -> Callable[[Place], int]:
         name = place[1]
         if name not in last or name in fickle or rng.random() >= loyalty:
             last[name] = rng.randrange(len(LANDMARKS) if rng.random() < 0.35 else 2**20)
+            last[name] *= rng.random() >= plainness
         return -1 - last[name] if name in obedient and rng.random() < 0.95 else last[name]
 
     return improvise
@@ -52,10 +57,11 @@ def hunt(game: Game, properties: Sequence[Property], stages: int, seed: int, sec
     rng, found, deadline = random.Random(seed), Hunt(), time.monotonic() + seconds
     longest = min(game.horizon, ENDLESS_STAGES if game.endless else stages)
     rewards = [name for name, node in game.nodes.items() if node.kind == "reward"]
+    writes = may_write(game)
     while (spent := found.stages + _EPISODE_COST * found.episodes) < stages:
         # Short episodes come first and often: they are cheap, and their faults are nearly shrunk.
         length = longest if found.episodes % 3 == 2 else min(longest, 2 ** rng.randint(0, 2 + found.episodes // 8))
-        script = Script(length, {})
+        script = Script(length, {}, wiped=writes and found.episodes % 5 == 3)
         if found.episodes == 4:  # State may show only after many calls.
             script = Script(min(longest, 4), {}, max(1, min(2000, (stages - spent) // 4) // min(longest, 4)))
         episode = Episode(game, script, _temperament(game, rng))
@@ -65,7 +71,8 @@ def hunt(game: Game, properties: Sequence[Property], stages: int, seed: int, sec
             found.script, found.fault = Shrinker(game, properties, episode.played, fault, seconds).run()
             return found
         found.episodes, found.stages = found.episodes + 1, found.stages + len(rows)
-        found.largest_reward = max(found.largest_reward, *(sum(abs(row[name]) for name in rewards) for row in rows))
+        if not script.wiped:
+            found.largest_reward = max(found.largest_reward, *(sum(abs(row[n]) for n in rewards) for row in rows))
         if time.monotonic() > deadline:
             found.out_of_time = True
             break
@@ -89,17 +96,23 @@ class Shrinker:
             self._picks()
             if before == self.script:
                 self._shortcuts()
+                self._trades()
+                self._fresh_starts()
         return self.script, self.fault
 
     def _keeps(self, script: Script) -> bool:
-        if time.monotonic() > self.deadline or (text := str(script)) in self.tried:
+        if (text := str(script)) in self.tried:
             return False
         self.tried.add(text)
-        episode = Episode(self.game, script)
+        return self._improves(Episode(self.game, script))
+
+    def _improves(self, episode: Episode) -> bool:
+        if time.monotonic() > self.deadline:
+            return False
         try:
             episode.play(self.properties)
         except Fault as fault:
-            same = (fault.kind, fault.subject) == (self.fault.kind, self.fault.subject)
+            same = (fault.kind, fault.problem.where) == (self.fault.kind, self.fault.problem.where)
             if same and episode.played.size < self.script.size:
                 self.script, self.fault = episode.played, fault
                 return True
@@ -141,3 +154,16 @@ class Shrinker:
                 for pick in range(_SMALL_PICKS):
                     if self._keeps(shorter.with_picks({(first, name): pick})):
                         return
+
+    def _trades(self) -> None:
+        """Drop one of a few picks and change another."""
+        for dropped, changed in itertools.permutations(self.script.picks if len(self.script.picks) <= 4 else (), 2):
+            if any(self._keeps(self.script.with_picks({dropped: 0, changed: pick})) for pick in range(_SMALL_PICKS)):
+                return
+
+    def _fresh_starts(self) -> None:
+        """Look for a shorter way to the fault that has nothing in common with this one."""
+        rng, shorter = random.Random(0), replace(self.script, stages=self.script.stages - 1, picks={})
+        for _ in range(_FRESH_STAGES // (shorter.stages + 2) if shorter.stages > 0 else 0):
+            if self._improves(Episode(self.game, shorter, _temperament(self.game, rng))):
+                return

@@ -81,7 +81,7 @@ def check_method(
     seed: int = 0,
     seconds: float = 20,
 ) -> Passed:
-    """Try a method on `examples` tasks in each of `games`, which are games or kinds of random game. Raises `CheckFailed`.
+    """Try a method on `examples` tasks in each of `games`: games, or kinds of random game. Raises `CheckFailed`.
 
     The kinds are "finite", "continuous" and "linear", and all are tried by default. With `share`, a response must
     reach that share of the best known gain. The search and the shrinking each stop after `seconds`.

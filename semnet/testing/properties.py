@@ -13,6 +13,7 @@ import numpy as np
 
 from semnet.errors import Location, ModelError, Problem, unknown
 from semnet.model.distributions import Distribution
+from semnet.model.domains import Domain
 from semnet.model.game import Game
 from semnet.model.nodes import PREVIOUS, Body, source_of
 from semnet.model.probing import describe
@@ -170,9 +171,8 @@ class _Mirror:
             if body and drawn:
                 chances[0] += _log_chance(_asked(body, real), row[name])
                 chances[1] += _log_chance(outcome, mirror[name])
-            elif drawn and (legal := (domain := game.domains[name]).legal([mirror[seen] for seen in domain.names])):
-                if not legal[domain.actions.index(mirror[name])]:
-                    return f"{name}={mirror[name]!r} is not legal in the swapped play"
+            elif drawn and not _is_legal(game.domains[name], mirror):
+                return f"{name}={mirror[name]!r} is not legal in the swapped play"
         for player in game.players:
             rival = self.rivals.get(player, player)
             if not alike([own := _pay(game, row, player)], [other := _pay(game, mirror, rival)], _scale(game, row)):
@@ -180,6 +180,11 @@ class _Mirror:
         if not math.isclose(*chances, rel_tol=1e-6, abs_tol=TOLERANCE):
             return "the log of the chance of this stage is {:.6g}, but {:.6g} in the swapped play".format(*chances)
         return None
+
+
+def _is_legal(domain: Domain, known: Row) -> bool:
+    legal = domain.legal([known[name] for name in domain.names])
+    return legal is None or legal[domain.actions.index(known[domain.decision])]
 
 
 def _asked(body: Body, known: Row) -> Any:

@@ -21,12 +21,14 @@ LANDMARKS = (0.5, 0.1, 0.9, 1e-3, 1 - 1e-3, 1e-6, 1 - 1e-6)
 MOST_ROUNDS = 100_000
 
 _REACH = (0, 1, 1, 10, 10)
-_TEXT = re.compile(r"(\d{1,12})(?:x(\d{1,6}))?((?:,-?\d{1,12}:[^,=]+=-?\d{1,18})*)")
+_TEXT = re.compile(r"(\d{1,12})(?:x(\d{1,6}))?(w?)((?:,-?\d{1,12}:[^,=]+=-?\d{1,18})*)")
 
 
 @dataclass(frozen=True)
 class Script:
-    """`stages` are played `rounds` times over. A missing pick is 0, and a negative one leaves a decision to level 0.
+    """`stages` are played, and each call is repeated `rounds` times.
+
+    A missing pick is 0, and a negative one leaves a decision to level 0.
 
     >>> Script.read("3,0:move=2,2:p2=1").picks
     {(0, 'move'): 2, (2, 'p2'): 1}
@@ -35,17 +37,20 @@ class Script:
     stages: int
     picks: Mapping[Place, int]
     rounds: int = 1
+    wiped: bool = False
+    """Whether the functions start with their state wiped. Only hidden state then counts as a fault."""
 
     def __str__(self) -> str:
         picks = [f"{stage}:{quote(name, safe='')}={pick}" for (stage, name), pick in self.picks.items() if pick]
-        return ",".join([f"{self.stages}{f'x{self.rounds}' * (self.rounds > 1)}", *picks])
+        return ",".join([f"{self.stages}{f'x{self.rounds}' * (self.rounds > 1)}{'w' * self.wiped}", *picks])
 
     @classmethod
     def read(cls, text: str) -> Script:
         if not (found := _TEXT.fullmatch(str(text))) or not 1 <= int(found[2] or 1) <= MOST_ROUNDS:
             raise SemnetError(f"{text!r} is not a case to replay. Copy it whole from the failure's last line.")
-        entries = re.findall(r",(-?\d+):([^=]+)=(-?\d+)", found[3])
-        return cls(int(found[1]), {(int(t), unquote(name)): int(pick) for t, name, pick in entries}, int(found[2] or 1))
+        entries = re.findall(r",(-?\d+):([^=]+)=(-?\d+)", found[4])
+        picks = {(int(stage), unquote(name)): int(pick) for stage, name, pick in entries}
+        return cls(int(found[1]), picks, int(found[2] or 1), bool(found[3]))
 
     @property
     def size(self) -> tuple[int, ...]:
@@ -75,7 +80,7 @@ def stream_of(pick: int, width: int) -> Stream:
 
 
 def value_of(space: Space, pick: int) -> Any:
-    """A value of a space: the one nearest zero, then its ends, and then scattered ones."""
+    """A value of a space: the one nearest zero, its ends, its centre, and then scattered ones."""
     return space.decode([_number(slot, pick, at) for at, slot in enumerate(space.slots)])
 
 
@@ -85,6 +90,8 @@ def _number(slot: Slot, pick: int, at: int) -> float:
     if pick < len(_REACH):
         reach = high - low if bounded and pick > 2 else _REACH[pick]
         number = middle + (reach if pick % 2 else -reach)
+    elif pick == len(_REACH) and bounded:
+        number = (low + high) / 2
     else:
         u = streams.stream(pick, 0, 0, 0)(at)
         spread = sampling.normal_quantile(u) * (1, 10)[pick % 2]
