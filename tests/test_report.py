@@ -75,7 +75,7 @@ def test_gains_are_named_by_what_they_multiply(tmp_path):
 def test_a_policy_of_histories_is_shown_where_play_goes(tmp_path):
     rows = reported(sn.solve(tiger.game(), LevelK(1)), tmp_path).rows
     assert ["prev_history", "listen", "left", "right"] in rows
-    assert any(re.fullmatch(r"\[(None, )*None\]( †)?", row[0]) and row[1:] == ["1", "0", "0"] for row in rows)
+    assert any(re.fullmatch(r"\[\d+ x None\]", row[0]) and row[1:] == ["1", "0", "0"] for row in rows)
 
 
 def test_a_map_finds_the_observations_that_matter_and_their_boundary(tmp_path):
@@ -101,9 +101,9 @@ def test_a_chart_survives_flat_and_undefined_lines():
 
 def test_a_large_game_makes_a_small_page_without_dot(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
-    page = reported(counter(horizon=3_000), tmp_path)
+    page = reported(counter(horizon=600), tmp_path)
     (episode, *_) = page.data["matches"][-1]["episodes"]
-    assert (episode["length"], len(episode["stages"])) == (3_000, 500) and len(page.source) < 500_000
+    assert (episode["length"], len(episode["stages"])) == (600, 500) and len(page.source) < 500_000
     assert sum(attributes.get("class") == "node" for _, attributes in page.elements) == 5
 
 

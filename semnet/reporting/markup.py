@@ -73,9 +73,17 @@ def shown(value: Any) -> str:
 
     >>> shown(1 / 3), shown(("a", None, np.array([1.0, -0.0])))
     ('0.33333', '[a, None, [1, 0]]')
+    >>> shown((None, None, None, "a"))
+    '[3 x None, a]'
     """
     if isinstance(value, float | np.floating):
         return f"{value + 0.0:.5g}"
-    if isinstance(value, tuple | list) or (isinstance(value, np.ndarray) and value.ndim):
+    if isinstance(value, np.ndarray) and value.ndim:
         return printable(f"[{', '.join(map(shown, value[:MOST_ITEMS]))}{', …' * (len(value) > MOST_ITEMS)}]")
+    if isinstance(value, tuple | list):
+        # A memory is padded at its start, and has its latest entries at its end.
+        padding = next((at for at, item in enumerate(value) if item is not None), len(value))
+        first = max(padding if padding > 1 else 0, len(value) - MOST_ITEMS)
+        left_out = [f"{first} x None" if first == padding else "…"] if first else []
+        return printable(f"[{', '.join([*left_out, *map(shown, value[first:])])}]")
     return printable(value)

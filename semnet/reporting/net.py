@@ -59,8 +59,8 @@ def _size(shape: Shape, value: list[str]) -> Point:
     lines = [*_lines(shape), *value]
     width = max(len(line) + sum(unicodedata.east_asian_width(char) == "W" for char in line) for line in lines)
     room = ROOM[shape.outline]
-    slant = 1.15 if shape.outline == "diamond" or len(value) > 1 else 1
-    return max(slant * room * (CHARACTER * width + 6), 44), room * (LINE * len(lines) + 7)
+    slant = 1.15 if shape.outline == "diamond" or len(value) > 1 else 1.0
+    return max(slant * room * (CHARACTER * width + 6), 44), slant * room * (LINE * len(lines) + 7)
 
 
 def _node(shape: Shape, size: Point, blanks: int) -> Iterator[Html]:

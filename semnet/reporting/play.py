@@ -42,7 +42,7 @@ class Play:
     def observations(self, domain: Domain, levels: Mapping[str, int]) -> np.ndarray:
         """A sample of what a decision observes in a match, as rows of its domain's codes."""
         names = [name for name in domain.names if name not in domain.constants]
-        played = self._simulate(levels, names, max(SAMPLED // self.game.horizon, 50)) if names else None
+        played = self._simulate(levels, names, max(SAMPLED // self.game.horizon, MOST_EPISODES)) if names else None
         if played is None:
             return np.empty((0, len(domain.observations.slots)))
         places = np.argwhere(played.played)

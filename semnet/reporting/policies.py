@@ -11,6 +11,7 @@ import numpy as np
 from semnet.drawing.description import printable
 from semnet.drawing.matches import match
 from semnet.errors import listing
+from semnet.model.domains import Domain
 from semnet.policies import LinearPolicy, Policy, TablePolicy
 from semnet.policies.lookup import LookupPolicy
 from semnet.reporting.charts import COLOURS, Axis, Line, line_chart
@@ -26,7 +27,7 @@ MOST_POLICIES, MOST_LEVELS, MOST_ROWS, MOST_COLUMNS, MOST_POINTS = 16, 6, 40, 12
 def policies(play: Play) -> Iterator[Html]:
     """A heading for each policy, and a card for each of its levels."""
     solution = play.solution
-    domains = {}
+    domains: dict[tuple[str, str], Domain] = {}
     for domain in solution.game.domains.values():
         rung = solution.rung(domain.player)
         domains.setdefault((domain.policy, rung.shared_from or domain.player), domain)

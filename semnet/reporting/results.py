@@ -39,7 +39,8 @@ def _card(printed: Table, earned: list[float] | None) -> Html:
     header, *rows = printed.rows
     if earned is not None:
         # Ranks, because one ruinous match would leave all the others in one colour.
-        distinct, ranks = np.unique(np.nan_to_num(earned, nan=-np.inf).astype(np.float32), return_inverse=True)
+        rounded = [-np.inf if np.isnan(value) else float(f"{value:.3g}") for value in earned]
+        distinct, ranks = np.unique(rounded, return_inverse=True)
         shares = iter(ranks / max(len(distinct) - 1, 1))
         rows = [[first, *(shaded(cell, next(shares)) for cell in cells)] for first, *cells in rows]
     return card(printed.title, table(printed.title, header, rows))
