@@ -4,6 +4,7 @@ import io
 import json
 import re
 import shutil
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -70,6 +71,14 @@ def test_gains_are_named_by_what_they_multiply(tmp_path):
     rows = reported(solution, tmp_path).rows
     for at, gain in enumerate(solution.policy("d").gain[0]):
         assert [f"prev_x[{at}]", f"{gain:.5g}"] in rows
+
+
+def test_an_unstable_loop_has_its_error_in_place_of_episodes(tmp_path):
+    solution = sn.solve(vehicle.game(), LevelK(1))
+    wild = replace(solution.rung("defender"), policies={"u": sn.LinearPolicy(solution.game.domains["u"], [-90] * 4)})
+    page = reported(replace(solution, evaluated={}, rungs={**solution.rungs, ("defender", 1): wild}), tmp_path)
+    assert "There are no episodes of defender at level 1, attacker at level 0" in page.source
+    assert [("defender at level 0" in match["title"]) for match in page.data["matches"]] == [True, True]
 
 
 def test_a_policy_of_histories_is_shown_where_play_goes(tmp_path):

@@ -166,4 +166,3 @@ system.onchange = () => setTheme(system.matches);
 setTheme(system.matches);
 byId("theme").onclick = () => setTheme(byId("theme").getAttribute("aria-pressed") !== "true");
 if (matches.length) startPlayer();
-else byId("unrecorded").hidden = false;

@@ -55,8 +55,9 @@ def _page(solution: Solution) -> str:
     game, play = solution.game, Play(solution)
     diagram, data = _episodes(play)
     maps = list(policies(play))
+    failures = [note(f"There are no episodes of {title}: {why}") for title, why in play.failures.items()]
     sections = {
-        "Play": [Html(Template(_asset("player.html")).substitute(diagram=diagram))],
+        "Play": [Html(Template(_asset("player.html")).substitute(diagram=diagram)), *failures],
         "Values": list(values(solution)),
         "Learning": list(curves(solution)),
         "Policies": maps and [note(_READING), *maps],

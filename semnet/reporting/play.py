@@ -9,6 +9,7 @@ import numpy as np
 
 from semnet.drawing.matches import lineup, matches
 from semnet.engine.trajectories import Trajectories, simulate
+from semnet.errors import RunError
 from semnet.model.domains import Domain
 from semnet.reporting.markup import shown
 from semnet.solving.equilibrium import Equilibrium
@@ -29,15 +30,29 @@ class Play:
 
     def __init__(self, solution: Solution) -> None:
         self.solution, self.game = solution, solution.game
+        self.failures: dict[str, str] = {}
+        """Why a match has no episodes, by its title."""
 
     def _simulate(self, levels: Mapping[str, int], nodes: Sequence[str], episodes: int) -> Trajectories | None:
-        """So many episodes or as many as fit; None if not even one does."""
+        """So many episodes or as many as fit; None if not even one does, or if play fails."""
         game, solution = self.game, self.solution
         size = game.horizon * max(sum(len(game.space(name).slots) for name in nodes), 1)
         if not (episodes := min(episodes, MOST_RECORDED // size)):
+            self.failures[self._title(levels)] = "an episode is too long to record."
             return None
         profile = playing(solution.rungs, {player: only(level) for player, level in levels.items()})
-        return simulate(game, profile, episodes=episodes, seed=solution.seed, nodes=nodes, threads=solution.threads)
+        try:
+            # An unstable loop has a value, which the tables show, although its play overflows.
+            with np.errstate(over="ignore", invalid="ignore"):
+                return simulate(
+                    game, profile, episodes=episodes, seed=solution.seed, nodes=nodes, threads=solution.threads
+                )
+        except RunError as error:
+            self.failures[self._title(levels)] = str(error)
+            return None
+
+    def _title(self, levels: Mapping[str, int]) -> str:
+        return "equilibrium" if isinstance(self.solution, Equilibrium) else lineup(levels)
 
     def observations(self, domain: Domain, levels: Mapping[str, int]) -> np.ndarray:
         """A sample of what a decision observes in a match, as rows of its domain's codes."""
@@ -61,8 +76,12 @@ class Play:
         found = []
         for levels in lineups:
             if played := self._simulate(levels, nodes, MOST_EPISODES):
-                title = "equilibrium" if isinstance(self.solution, Equilibrium) else lineup(levels) or "no decisions"
-                found.append({"title": title, "episodes": _episodes(played, players, MOST_CHARACTERS // len(lineups))})
+                found.append(
+                    {
+                        "title": self._title(levels),
+                        "episodes": _episodes(played, players, MOST_CHARACTERS // len(lineups)),
+                    }
+                )
         return found
 
 

@@ -67,7 +67,7 @@ def _view(policy: Policy, visited: np.ndarray, pool: np.ndarray) -> Html:
         rows = np.array([list(itertools.chain(*row)) for row in itertools.product(*options)], dtype=float)
         return _table(policy, rows)
     if not len(visited):
-        return note("An episode is too long to record, so there are no observations to show this policy at.")
+        return note("Its play could not be recorded, so there are no observations to show this policy at.")
     # A slice through a long history would consist of observations that cannot occur.
     history = isinstance(policy, LookupPolicy) or (isinstance(policy, TablePolicy) and visited.shape[1] > 2)
     if not history and chartable(policy) and (columns := influential(policy, visited, pool)):
