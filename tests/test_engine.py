@@ -223,7 +223,7 @@ def test_legal_actions_bind_every_policy(route):
     frame = sn.simulate(game, {"flee": trembling}, episodes=99, nodes=["prev_hare", "flee"], route=route).to_frame()
     at_edge = frame[[place[1] == 6 for place in frame.prev_hare]]
     assert set(at_edge.flee) == {"south", "east", "west"}
-    with pytest.raises(sn.RunError, match="not legal.*'north' is not among"):
+    with pytest.raises(sn.RunError, match="chose an action that is not legal: 'north' is not among"):
         sn.simulate(game, {"flee": "north"}, episodes=20, route=route)
 
 

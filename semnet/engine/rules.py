@@ -70,6 +70,9 @@ class Rule:
                 hint = "Look for a path through the function that has no return."
             elif "nan" in str(error).lower().partition(" is outside")[0].split():
                 what, hint = f"gave NaN: {error}", "Look for 0/0, inf - inf or a NumPy function outside its domain."
+        elif isinstance(error, IllegalAction) and self.name in self.inputs:
+            what = f"chose an action that is not legal: {error}"
+            hint = "Have the policy choose among the actions that legal= returns."
         elif isinstance(error, BadDistribution | IllegalAction):
             what = f"failed: {error}"
         parents = dict(zip(self.inputs, self.decode(codes), strict=True)) | dict(self.constants)
@@ -168,5 +171,5 @@ def obedience_rule(game: Game, domain: Domain) -> Rule:
         return action
 
     inputs = legal_rule(game, domain).inputs | {node.name: node.space, LEGAL: _mask_space(domain)}
-    title = f"the policy of {node.name!r} chose an action that is not legal, and"
+    title = f"the policy of {node.name!r}"
     return Rule(node.name, title, node.where, outcome, inputs, node.space, tabulate=False)
