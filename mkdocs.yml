@@ -51,12 +51,14 @@ nav:
       - Choosing a concept and a method: choosing.md
   - Games:
       - Declaring games: declaring.md
+      - Testing a game: testing.md
       - Linear-quadratic games: linear.md
       - Bundled games: games.md
       - Games from other tools: formats.md
       - Simulation: engine.md
       - Queries: queries.md
       - Drawing: drawing.md
+      - RL environments: environments.md
   - Solving:
       - Concepts and solutions: solving.md
       - Equilibria: equilibria.md
@@ -65,6 +67,7 @@ nav:
       - Continuous actions: continuous.md
       - Riccati equations: riccati.md
       - Saving and resuming: files.md
+      - Reports: report.md
   - Data:
       - Logs: logs.md
       - Fitting: fitting.md

@@ -14,6 +14,8 @@ ROOT = Path(__file__).parent.parent
 SECTIONS = {
     "semnet": "The framework",
     "semnet.solvers": "Solvers",
+    "semnet.testing": "Testing",
+    "semnet.envs": "Environments",
     "semnet.identification": "Identification",
     "semnet.solvers.riccati": "Riccati equations",
     "semnet.solving.method": "Writing a method",
