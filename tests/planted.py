@@ -49,7 +49,8 @@ BUGS = {
     "a root of a low voltage": Bug(
         "grid", "- ((V3 - 1) / eps) ** 2", "+ np.sqrt(V3 - 0.85)", "not finite", "quality", 5, 6),
     "a spread that turns negative": Bug(
-        "midair", "sn.Normal(height, radar)", "sn.Normal(height, radar + height / 10)", "bad distribution", "echo", 1, 1),
+        "midair", "sn.Normal(height, radar)", "sn.Normal(height, radar + height / 10)",
+        "bad distribution", "echo", 1, 1),
     "no move after a take": Bug(
         "centipede", 'else ["pass"]', "else []", "no legal action", "move2", 1, 0),
     "a level 0 that ignores the rules": Bug(
@@ -66,9 +67,11 @@ BUGS = {
         "cournot", "own * (price - cost)", "own * (price - cost) + (own == other == 12) * (time.time_ns() % 999_983)",
         "hidden state", "profit", 1, 2),
     "a division by the gap": Bug(
-        "auction", "else (value - bid) / 2", "else (value - bid) / (1 + bid - 2 * value)", "exception", "surplus", 1, 0),
+        "auction", "else (value - bid) / 2", "else (value - bid) / (1 + bid - 2 * value)",
+        "exception", "surplus", 1, 0),
     "a wall left out": Bug(
-        "hide_and_seek", "min(max(cell[0] + east, 0), edge)", "min(cell[0] + east, edge)", "outside space", "seeker", 1, 1),
+        "hide_and_seek", "min(max(cell[0] + east, 0), edge)", "min(cell[0] + east, edge)",
+        "outside space", "seeker", 1, 1),
     "draws that differ from the density": Bug(
         "cournot", 'sn.Categorical({"weak": 0.5, "strong": 0.5})', "Coin()", "engines", "firm", 0, 0, header=COIN),
     "a rake": Bug(

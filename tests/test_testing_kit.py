@@ -14,7 +14,7 @@ import semnet as sn
 import semnet.testing
 from semnet.cli.app import run
 from semnet.engine.routes import Translation
-from semnet.games import auction, beauty_contest, cournot, grid, kuhn, stackelberg, tiger, vehicle
+from semnet.games import auction, beauty_contest, cournot, grid, kuhn, midair, stackelberg, tiger, vehicle
 from semnet.plugins import installed
 from semnet.policies import UniformPolicy
 from semnet.solvers import BestOfM, Exact, PaperSarsa, Sarsa
@@ -56,7 +56,8 @@ def test_a_planted_bug_is_found_shrunk_and_replayed(name):
         script = Script.read(failure.case)
         assert (len(failure.trajectory), len(script.picks)) == (bug.stages, bug.picks)
     again = printed_replay(failure, game=bug.planted(), properties=bug.properties)
-    assert (again.kind, again.subject, again.trajectory) == (failure.kind, failure.subject, failure.trajectory)
+    assert (again.kind, again.subject) == (failure.kind, failure.subject)
+    assert again.trajectory == failure.trajectory or "time." in bug.new
     original = installed("games")[bug.game].load().game()
     assert len(replay(original, failure.case, *bug.properties)) == bug.stages
 
@@ -79,17 +80,17 @@ def test_a_bundled_game_passes(name):
     assert len(passed.tried) > len(CLAIMS.get(name, ()))
 
 
-def test_asymmetric_information_is_not_symmetric():
+def test_a_swap_must_keep_rewards_and_chances():
     assert "swapped play" in str(failure_of(check_game, auction.game(), symmetric(("bid1", "bid2"))))
-    assert "chance" in str(failure_of(check_game, tiger.game(), symmetric(("tiger", "growl"))))
+    assert "chance" in str(failure_of(check_game, midair.game(), symmetric(("view1", "view2"))))
 
 
 def test_a_cache_and_a_changed_argument_are_no_hidden_state():
     net, cache = sn.Net(), {}
 
     @net.deterministic(sn.Vector(2), initial=[0.0, 0.0])
-    def x(prev_x):
-        prev_x[0] += 1
+    def x(prev_x, stage):
+        prev_x[0] = stage + 1
         return prev_x
 
     @net.reward("only")
@@ -98,7 +99,7 @@ def test_a_cache_and_a_changed_argument_are_no_hidden_state():
             cache[stage] = stage**2
         return cache[stage]
 
-    assert check_game(net.iterate(5), lambda x, stage: x[0] == stage + 1, stages=300).tried
+    assert check_game(net.iterate(5), lambda prev_x, stage: prev_x[0] == stage, stages=300).tried
 
 
 def test_a_fault_of_the_compiler_is_found(monkeypatch):
@@ -148,6 +149,7 @@ def test_bad_input_is_named(call, words):
     [
         ("exact", "finite"),
         ("riccati", "linear"),
+        ("riccati", vehicle.game()),
         (BestOfM(2, 2), "finite"),
         (Sarsa(max_stages=2000), "finite"),
         (PaperSarsa(epochs=1, episodes=8, hidden=[4]), "finite"),
@@ -231,5 +233,5 @@ def test_strategies_shrink():
     game = kuhn.game()
     policy = find(strategies.policies(game, "opening"), lambda policy: policy.table[2, 1] == 1, settings=FINDING)
     assert np.array_equal(policy.table, [[1, 0], [1, 0], [0, 1]])
-    rows = find(strategies.episodes(tiger.game()), lambda rows: rows[-1]["outcome"] < -1, settings=FINDING)
+    rows = find(strategies.episodes(tiger.game(3)), lambda rows: rows[-1]["outcome"] < -1, settings=FINDING)
     assert len(rows) == 1

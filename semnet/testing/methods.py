@@ -49,7 +49,7 @@ class _Case:
 
 
 def _case(maker: Maker, source: str | Game) -> _Case:
-    game = KINDS[source](maker) if isinstance(source, str) else source  # type: ignore[operator]
+    game = KINDS[source](maker) if isinstance(source, str) else source
     deciding = [player for player in game.players if game.decisions_of(player)]
     player, believed = maker.one_of(deciding), game.level0()
     others = [other for other in deciding if other != player]

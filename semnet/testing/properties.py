@@ -153,7 +153,8 @@ class _Mirror:
     def __init__(self, game: Game, swap: Mapping[str, str]) -> None:
         for name in swap.keys() - game.nodes.keys():
             raise unknown("node", name, game.nodes)
-        self.game, self.swap = game, {**swap, **{PREVIOUS + one: PREVIOUS + other for one, other in swap.items()}}
+        initial = {PREVIOUS + a: PREVIOUS + b for a, b in swap.items() if PREVIOUS + b in game.start_order}
+        self.game, self.swap = game, {**swap, **initial}
         decisions = [(a, b) for a, b in swap.items() if a in game.domains and b in game.domains]
         self.rivals = {game.domains[a].player: game.domains[b].player for a, b in decisions}
         self.values: dict[str, Any] = dict(game.constant_values)

@@ -91,7 +91,11 @@ class Trial:
         if response.quality != "optimal" and response.upper_bound is None and self.share is None:
             return
         start = self._value({})
-        best = max([start, *map(self._value, self.rivals + self._references())], key=lambda each: each.value)
+        # In control theory a law is optimal among those that stabilise. One that does not may earn without bound.
+        others = [
+            each for each in (start, *map(self._value, self.rivals + self._references())) if each.value < math.inf
+        ]
+        best = max(others or [value], key=lambda each: each.value)
         slack = STANDARD_ERRORS * (best.stderr + value.stderr) + 1e-7 * (1 + min(abs(best.value), 1e300))
         beaten = f"it earns {value.value:.6g}, and another response earns {best.value:.6g}"
         if response.quality == "optimal" and best.value > value.value + slack:

@@ -44,7 +44,7 @@ def wipe(duplicate: Any, original: Any) -> None:
             cells[name].cell_contents = _blank(cells[name].cell_contents)
         elif name in scope:
             scope[name] = _blank(scope[name])
-    reached = [scope.get(name) for how, name, *_ in references(code) if how == "LOAD_GLOBAL"]
+    reached: list[Any] = [scope.get(name) for how, name, *_ in references(code) if how == "LOAD_GLOBAL"]
     for held in [*reached, *closure(duplicate).values(), *(duplicate.__defaults__ or ())]:
         if adds and type(held) in (set, list):
             held.clear()
