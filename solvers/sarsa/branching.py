@@ -8,7 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from semnet.compiler.graph import Op
-from semnet.engine.stage import Layout, Step
+from semnet.engine.pauses import PausingStep
+from semnet.engine.stage import Layout
 from semnet.model.checks import is_bounded
 from semnet.policies import Policy, UniformPolicy
 
@@ -20,7 +21,7 @@ BEFORE_ALL, AFTER_ALL = -1, math.inf
 """Branch points for play without exploration, and for exploration that never ends."""
 
 
-class BranchingStep(Step):
+class BranchingStep(PausingStep):
     """Each setting is a row of the state, and `branch` is the position of a decision in the stage.
 
     Before that point the learner plays at random with probability `epsilon`, and the others with `tremble`. The
