@@ -77,5 +77,5 @@ def _means(means: np.ndarray, title: str) -> tuple[list[str], Html]:
     known = means[np.isfinite(means)]
     low, high = (known.min(), known.max()) if len(known) else (0.0, 0.0)
     kinds = [f"c0 s{round(SHADES * (mean - low) / (high - low or 1))}" if np.isfinite(mean) else "" for mean in means]
-    steps = [(f"{low + (high - low) * shade / SHADES:.3g}", f"c0 s{shade}") for shade in (0, SHADES // 2, SHADES)]
+    steps = [(f"{low + (high - low) * shade / SHADES:.4g}", f"c0 s{shade}") for shade in (0, SHADES // 2, SHADES)]
     return kinds, legend([(f"mean {title}", "blank"), *steps])
