@@ -49,7 +49,7 @@ def load(name: str, settings: Sequence[str] | None) -> Loaded:
         elif reader := READERS.get(path.suffix.lower()):
             found = reader(path)
         else:
-            hint = suggest(source, bundled)
+            hint = suggest(source, [*bundled, *(file.name for file in Path().glob("*") if file.suffix in READERS)])
             known = f"Give one of {listing(bundled)}, or a file that ends in {listing(READERS)}."
             raise FileError(f"There is no game {source!r}. {known} {hint}".strip())
         declared = _pick(found, attribute, source) if isinstance(found, ModuleType) else found
@@ -97,6 +97,8 @@ def _build(declared: Any, values: dict[str, Any], name: str) -> Game:
         declared = _call(declared.iterate, values)
     if not isinstance(declared, Game):
         raise ModelError(f"{name} gives {type(declared).__name__}, where a Game or a Net is needed.")
+    for setting in values.keys() - declared.parameters.keys() - {"horizon"}:
+        raise unknown("parameter", setting, declared.parameters)
     return declared.with_parameters(**values) if values else declared
 
 
