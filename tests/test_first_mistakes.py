@@ -154,3 +154,16 @@ def test_levels_are_swept_once_for_each_precision(monkeypatch):
     assert swept == [1, 2]
     assert (found[0] == found[2]).all()
     assert (found[0] != found[1]).any()
+
+
+def test_a_node_may_change_the_vector_that_it_is_given():
+    net = sn.Net()
+
+    @net.deterministic(sn.Vector(2), initial=[0.0, 0.0])
+    def x(prev_x):
+        prev_x[0] += 1
+        return prev_x
+
+    net.reward("me", name="pay")(lambda x, prev_x: x[0] - prev_x[0])
+    game = net.iterate(3)
+    assert sn.evaluate(game)["me"].value == sn.evaluate(game, episodes=2)["me"].value == 3

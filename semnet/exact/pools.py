@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from semnet.model.spaces import Product, Space, Vector
+from semnet.model.spaces import OrNone, Product, Space, Vector
 
 
 class Pool:
@@ -24,6 +24,7 @@ class Pool:
         parts = space.parts if isinstance(space, Product) and plain else ()
         pools = {key: Pool(part) for key, part in {id(part): part for part in parts}.items()}
         self._parts = [pools[id(part)] for part in parts]
+        self._mutable = _holds_arrays(space)
 
     def number(self, value: Any) -> int:
         """The position of a value in `values`. Raises `OutsideSpace` for one that is not in the space."""
@@ -49,7 +50,16 @@ class Pool:
         return number
 
     def take(self, numbers: np.ndarray) -> list[Any]:
+        """Values by number. Arrays are made anew, since a function may change them."""
+        if self._mutable:
+            return [self.space.decode(self.codes[number]) for number in numbers.tolist()]
         return list(map(self.values.__getitem__, numbers.tolist()))
+
+
+def _holds_arrays(space: Space) -> bool:
+    if isinstance(space, Product):
+        return (isinstance(space, Vector) and space.is_array) or any(map(_holds_arrays, space.parts))
+    return isinstance(space, OrNone) and _holds_arrays(space.inner)
 
 
 def distinct(columns: Iterable[np.ndarray], rows: int) -> tuple[np.ndarray, np.ndarray]:

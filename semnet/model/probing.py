@@ -11,6 +11,8 @@ import warnings
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from semnet.errors import ModelError, Problem, listing
 from semnet.model import domains, graphs, randomness, streams
 from semnet.model.distributions import BadDistribution, Categorical, Distribution, realise
@@ -230,7 +232,9 @@ def irreproducible(game: Game) -> list[Problem]:
 
 
 def _two_answers(body: Body, space: Space, known: Mapping[str, Any]) -> str:
-    first, second = (space.encode(realise(body.on(known), streams.stream(0, 0, 0, 0))) for _ in range(2))
+    # A function may change an array that it is given.
+    copies = [{name: v.copy() if isinstance(v, np.ndarray) else v for name, v in known.items()} for _ in range(2)]
+    first, second = (space.encode(realise(body.on(given), streams.stream(0, 0, 0, 0))) for given in copies)
     if all(math.isclose(a, b, rel_tol=1e-6, abs_tol=1e-9) for a, b in zip(first, second, strict=True)):
         return ""
     return f"given: {space.decode(first)!r}, then {space.decode(second)!r}, for the same {_parents(body, known)}"
