@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from semnet.inference.online import LevelTracker as LevelTracker
     from semnet.linear.matrices import linear_game as linear_game
     from semnet.model import memory as memory
+    from semnet.model import population as population
     from semnet.model.distributions import *  # noqa: F403
     from semnet.model.game import Game as Game
     from semnet.model.net import Net as Net
@@ -52,6 +53,8 @@ if TYPE_CHECKING:
     from semnet.solving.method import Method as Method
     from semnet.solving.solution import Solution as Solution
     from semnet.storage.solutions import load as load
+    from semnet.sweeps.driver import sweep as sweep
+    from semnet.sweeps.result import Sweep as Sweep
 
 # Names load on first use, so that the command line answers --help without importing NumPy.
 _EXPORTS = {
@@ -77,7 +80,7 @@ _EXPORTS = {
     "model.game": "Game",
     "model.net": "Net",
     "model.spaces": "Finite Integer Product Real Space Vector",
-    "policies": "LinearPolicy Mixture Policy TablePolicy Trembling",
+    "policies": "LinearPolicy Mixture OneAmong Policy TablePolicy Trembling",
     "queries.beliefs": "Posterior",
     "queries.exchange": "from_pgmpy to_pgmpy",
     "queries.information": "value_of_information",
@@ -90,16 +93,19 @@ _EXPORTS = {
     "solving.method": "Method",
     "solving.solution": "Solution",
     "storage.solutions": "load",
+    "sweeps.driver": "sweep",
+    "sweeps.result": "Sweep",
 }
 _HOMES = {name: f"semnet.{module}" for module, names in _EXPORTS.items() for name in names.split()}
 _MODULES = {
     "envs": "semnet.envs",
     "games": "semnet.games",
     "memory": "semnet.model.memory",
+    "population": "semnet.model.population",
     "solvers": "semnet.solvers",
 }
 
-__all__ = [*_HOMES, "memory"]
+__all__ = [*_HOMES, "memory", "population"]
 
 
 def __getattr__(name: str) -> Any:

@@ -22,6 +22,7 @@ from semnet.cli.output import Output, print_json, print_text
 from semnet.cli.report import report
 from semnet.cli.simulate import simulate
 from semnet.cli.solve import solve
+from semnet.cli.sweep import sweep
 
 app = typer.Typer(
     help="Predict how boundedly rational people behave in multi-stage games.",
@@ -30,7 +31,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in (new, games, check, draw, simulate, solve, report, identify, fit, convert):
+for _command in (new, games, check, draw, simulate, solve, sweep, report, identify, fit, convert):
     app.command()(_command)
 
 
