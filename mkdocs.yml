@@ -53,6 +53,7 @@ nav:
       - Declaring games: declaring.md
       - Testing a game: testing.md
       - Linear-quadratic games: linear.md
+      - Populations: populations.md
       - Bundled games: games.md
       - Games from other tools: formats.md
       - Simulation: engine.md
@@ -68,6 +69,7 @@ nav:
       - Riccati equations: riccati.md
       - Saving and resuming: files.md
       - Reports: report.md
+      - Sweeps: sweeps.md
   - Data:
       - Logs: logs.md
       - Fitting: fitting.md

@@ -21,7 +21,7 @@ from semnet.sweeps.plan import Plan, plan_of
 from semnet.sweeps.result import Sweep
 
 _MOST_TRIED = 1000
-"""A sweep none of whose first so many settings gives a game is taken for a mistake."""
+"""If none of the first so many settings gives a game, the sweep is a mistake and the first error is raised."""
 
 
 def sweep(
@@ -56,7 +56,7 @@ def sweep(
     workers = threads.available() if workers is None else threads.count("workers", workers)
     game_at, first = _games(game, plan)
     folder = None if out is None else Folder(out, first, concept, plan)
-    outcomes = folder.finished(None if isinstance(game, Game) else game_at) if folder else {}
+    outcomes = folder.finished(game_at) if folder else {}
     resumed, marks = len(outcomes), {}
 
     def keep(point: int, outcome: Outcome) -> None:
@@ -101,22 +101,20 @@ def _games(game: Game | Callable[..., Game], plan: Plan) -> tuple[Callable[[int]
         raise SolverError(f"sweep() needs a game, or a function that returns one, not {game!r}.")
     build = game.with_parameters if isinstance(game, Game) else game
 
+    def built(setting: int) -> Game:
+        if not isinstance(found := build(**plan.parameters(setting)), Game):
+            raise ModelError(f"The function gives {type(found).__name__}, where a Game is needed.")
+        return found
+
     @functools.lru_cache(maxsize=1)
     def game_at(setting: int) -> Game | Outcome:
         try:
-            built = build(**plan.parameters(setting))
-            if not isinstance(built, Game):
-                raise ModelError(f"The function gives {type(built).__name__}, where a Game is needed.")
+            return built(setting)
         except Exception as error:
             return Outcome.of_error(error)
-        return built
 
-    errors = []
-    for setting in range(min(len(plan) // len(plan.seeds), _MOST_TRIED)):
-        if isinstance(first := game_at(setting), Game):
-            return game_at, first
-        errors.append(first.error)
-    raise ModelError(f"None of the first {len(errors):,} settings gives a game. At {plan.parameters(0)}:\n{errors[0]}")
+    tried = map(game_at, range(min(len(plan) // len(plan.seeds), _MOST_TRIED)))
+    return game_at, next((found for found in tried if isinstance(found, Game)), None) or built(0)
 
 
 @contextlib.contextmanager

@@ -78,10 +78,10 @@ class Folder:
             manifest = {"format": FORMAT, "settings": self._settings, "game": self._game._asdict()}
             container.replace_file(self.path / MANIFEST, json.dumps(manifest, indent=1).encode())
 
-    def finished(self, game_at: Callable[[int], Game | Outcome] | None) -> dict[int, Outcome]:
+    def finished(self, game_at: Callable[[int], Game | Outcome]) -> dict[int, Outcome]:
         """The points that were solved. A failed or damaged one is not among them, and so it is tried again.
 
-        `game_at` builds a setting's game, where the first game does not vouch for all the others.
+        `game_at` builds a setting's game. Two sweeps may agree in their first game and differ in another.
         """
         found = {}
         for point in range(len(self._plan)):
@@ -92,7 +92,7 @@ class Folder:
             if not isinstance(kept, dict) or (kept.get("sweep"), kept.get("point")) != (self._identity, point):
                 raise self._refusal(f"holds {self._file(point).name}, which is not a point of this sweep")
             if kept["error"] is None:
-                if game_at and kept["game"] != mark(game_at(setting := self._plan.setting(point))):
+                if kept["game"] != mark(game_at(setting := self._plan.setting(point))):
                     raise self._refusal(f"holds a sweep of another game at {self._plan.parameters(setting)}")
                 found[point] = Outcome(kept["rows"])
         return found
