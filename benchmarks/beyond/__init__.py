@@ -1,0 +1,1 @@
+"""semnet beside hand-written JAX, on games other than the grid."""
