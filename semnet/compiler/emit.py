@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 
+from semnet.compiler.skipping import Tail, Tails
 from semnet.compiler.writer import BIT, DOUBLE, INT, INT32, POINTER, SINGLE, Value, Writer
 
-_SCALARS = {"real": DOUBLE, "word": INT}
+_SCALARS = {"real": DOUBLE, "word": INT, "flag": BIT}
 _BINARY = {
     "real": {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv"},
     "word": {"add": "add", "mul": "mul", "and": "and_", "or": "or_", "xor": "xor"},
@@ -78,8 +79,8 @@ class _Kernel:
             self.values |= {
                 read[column]: value for column, value in zip(changing, carried, strict=True) if column in read
             }
-            for at in sorted(varying - set(read.values())):
-                self._compute(at)
+            tails = Tails(lines, [*changing.values(), *records, goes_on])
+            self._run(tails.arranged(sorted(varying - set(read.values()))))
             if records:
                 w.only_if(w.icmp_unsigned("!=", self.records, POINTER(None)), lambda: self._record(step, first), [])
             step = w.add(step, INT(1))
@@ -89,6 +90,21 @@ class _Kernel:
         results = w.loop(stage, INT(0), *[w.read_vector(self.state, DOUBLE, place) for place in places])
         for value, place in zip(results[1:], places, strict=True):
             w.write(value, self.state, place)
+
+    def _run(self, order: Sequence[int | Tail]) -> None:
+        for entry in order:
+            if isinstance(entry, Tail):
+                self._run_if_reached(entry)
+            else:
+                self._compute(entry)
+
+    def _run_if_reached(self, tail: Tail) -> None:
+        def body() -> list[Value]:
+            self._run(tail.body)
+            return [self.values[at] for at in tail.results]
+
+        zeros = [self.w.vector(_SCALARS[self.listing.lines[at].type])(None) for at in tail.results]
+        self.values |= zip(tail.results, self.w.only_if(self._any(self.values[tail.guard]), body, zeros), strict=True)
 
     def _record(self, step: Value, first: Value) -> list[Value]:
         w, records = self.w, self.listing.records
