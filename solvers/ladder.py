@@ -15,7 +15,7 @@ from semnet.solving.choice import Choice, choose
 from semnet.solving.concept import Concept, require_whole
 from semnet.solving.method import Method
 from semnet.solving.run import Request, Run
-from semnet.solving.rung import Rung, Rungs, Shares, lowest_rungs, only, playing
+from semnet.solving.rung import Rung, Rungs, Shares, lowest_rungs, only, playing, rivals
 from semnet.solving.solution import Solution
 
 MAX_LEVEL = 1000
@@ -110,13 +110,12 @@ class Ladder(Concept):
         choices: Mapping[str, Choice],
     ) -> Rungs:
         """The rungs of players whose responses do not depend on each other."""
-        players = [player for player, lowest in rungs if lowest == 0]
         found = {(turn.player, level): turn.copy(rungs, level) for turn in batch if not turn.responds}
         responders, beliefs, requests = [], [], []
         for turn in (turn for turn in batch if turn.responds):
             earlier = order[: order.index(turn.player)] if order else ()
             believes = {
-                p: tuple(self.belief(level if p in earlier else level - 1)) for p in players if p != turn.player
+                p: tuple(self.belief(level if p in earlier else level - 1)) for p in rivals(run.game, turn.player)
             }
             below = rungs[turn.player, level - 1]
             if choices[turn.player].method.closed_form and not turn.sources and _faced(rungs, below, believes):

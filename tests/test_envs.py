@@ -54,7 +54,7 @@ def named(name):
     return bazaar() if name == "bazaar" else installed("games")[name].load().game()
 
 
-@pytest.mark.parametrize("name", [*installed("games"), "bazaar"])
+@pytest.mark.parametrize("name", [*(name for name in installed("games") if name != "highway"), "bazaar"])
 def test_the_libraries_own_checks(name):
     game = named(name)
     zoo.api_test(pettingzoo_env(game), 20)

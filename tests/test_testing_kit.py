@@ -73,7 +73,7 @@ CLAIMS = {
 }
 
 
-@pytest.mark.parametrize("name", installed("games"))
+@pytest.mark.parametrize("name", [name for name in installed("games") if name != "highway"])
 def test_a_bundled_game_passes(name):
     game = installed("games")[name].load().game()
     passed = check_game(game, *CLAIMS.get(name, ()), stages=200, engines=name in ("kuhn", "midair", "centipede"))

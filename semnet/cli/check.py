@@ -63,6 +63,11 @@ def check(
     ]
     horizon = f"infinite ({game.horizon:,} stages are simulated)" if game.endless else f"{game.horizon:,}"
     heading = f"{game.name}: no mistakes found. {len(nodes)} nodes, horizon {horizon}, discount {game.discount:g}."
+    if game.population:
+        data["population"] = game.population
+        heading += f" The nodes are those of each of {game.population:,} members."
+        for player in players:
+            player.update(recall="not checked in a population")
     if verdict:
         data |= {"endless": game.endless, "linear_quadratic": is_linear, "linear": verdict}
         heading += f"\n{verdict}"

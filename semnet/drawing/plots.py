@@ -18,6 +18,7 @@ from semnet.drawing.description import printable
 from semnet.drawing.figures import new_figure, render
 from semnet.drawing.output import PICTURES, PathLike, write
 from semnet.drawing.panels import Panels, choose_panels
+from semnet.engine.trajectories import MemberTrajectories
 from semnet.errors import ModelError
 from semnet.model.spaces import Finite, OrNone, Product, Space
 
@@ -51,6 +52,8 @@ def plot_trajectories(
     title: str | None = None,
 ) -> Figure:
     """One episode, stage by stage. Each entry of `nodes` is a panel: a name, or a list of names."""
+    if isinstance(trajectories, MemberTrajectories):
+        trajectories = trajectories.member(0)
     game, episodes = trajectories.game, len(trajectories.lengths)
     if not isinstance(episode, numbers.Integral) or not 0 <= episode < episodes:
         raise ModelError(f"There is no episode {episode!r}. Those recorded are numbered 0 to {episodes - 1}.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from semnet.engine import threads as parallel
 from semnet.engine.batches import batches, spans
+from semnet.engine.crowds import Crowd
 from semnet.engine.pauses import PausingStep
 from semnet.engine.routes import Kind
 from semnet.engine.stage import Layout
@@ -25,11 +26,12 @@ from semnet.linear.values import linear_values
 from semnet.model import streams
 from semnet.model.forms import forms
 from semnet.model.game import Game
+from semnet.model.members import refuse_population
 from semnet.policies import Profile, as_profile
 
 DEFAULT_STAGES, DEFAULT_INTERPRETED_STAGES = 1_000_000, 50_000
 """Without `episodes=`, about this many stages are played, in at least `FEWEST_EPISODES` episodes."""
-FEWEST_EPISODES = 100
+FEWEST_EPISODES, FEWEST_WORLDS = 100, 32
 PILOT_EPISODES, MOST_DOUBLINGS, SETTLED = 32, 5, 3e-3
 """Endless play is long enough once its second half adds this share, so that a geometric tail is about its square."""
 
@@ -92,6 +94,9 @@ def evaluate(
         parallel.count("threads", threads)
     if exact and (episodes is not None or route):
         raise SolverError("episodes= and route= ask for a simulation, so exact=True cannot go with them.")
+    if game.population and not exact:
+        return _member_value(*closed_loop(game, policies), episodes, key, threads, route)
+    refuse_population(game, "Exact evaluation")
     if episodes is None and not route and forms(game):
         try:
             return {player: Value(value, 0.0, "exact", 0) for player, value in linear_values(game, policies).items()}
@@ -160,11 +165,30 @@ def _estimates(
         with np.errstate(all="ignore"):
             return _Moments.of(state[rows.start : rows.stop, :count])
 
+    return _values(game, play, firsts, 1 if program.interpreted else threads)
+
+
+def _member_value(
+    game: Game, profile: Profile, episodes: int | None, key: int, threads: int | None, route: Kind | None
+) -> dict[str, Value]:
+    """The value of a member of a population. Members of one world are not independent, so a world is one sample."""
+    crowd = Crowd(game, profile, [node.name for node in game.nodes.values() if node.kind == "reward"], route)
+    if episodes is None:
+        stages = DEFAULT_INTERPRETED_STAGES if crowd.interpreted else DEFAULT_STAGES
+        episodes = max(FEWEST_WORLDS, stages // (game.horizon * crowd.size))
+    total = parallel.count("episodes", episodes)
+
+    def play(first: int) -> _Moments:
+        with np.errstate(all="ignore"):
+            return _Moments.of(crowd.returns(first, min(crowd.batch, total - first), key)[None][: len(game.players)])
+
+    return _values(game, play, range(0, total, crowd.batch), 1 if crowd.interpreted else threads)
+
+
+def _values(game: Game, play: Callable[[int], _Moments], firsts: range, threads: int | None) -> dict[str, Value]:
     with np.errstate(all="ignore"):
-        moments = functools.reduce(
-            _Moments.__add__, parallel.in_order(play, firsts, 1 if program.interpreted else threads)
-        )
-    values = {}
+        moments = functools.reduce(_Moments.__add__, parallel.in_order(play, firsts, threads))
+    values, total = {}, moments.count
     for player, mean, squares in zip(game.players, moments.mean.tolist(), moments.squares.tolist(), strict=True):
         if not math.isfinite(mean):
             raise RunError(f"The rewards of {player!r} add up to more than a float can hold. Scale them down.")

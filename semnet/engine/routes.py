@@ -20,6 +20,7 @@ from semnet.engine.rules import Rule
 from semnet.errors import SemnetError
 from semnet.model import streams
 from semnet.model.game import Game
+from semnet.model.members import reading_of
 from semnet.policies import Policy
 
 Kind = Literal["compiled", "table", "interpreter"]
@@ -30,7 +31,7 @@ _POLICIES_KEPT = 64
 
 
 class Route(NamedTuple):
-    kind: Kind
+    kind: Kind | Literal["population"]
     reason: str
 
 
@@ -180,6 +181,9 @@ def routes(game: Game, profile: dict[str, Policy] | None = None, route: Kind | N
     router, policies = Router.of(game, route), profile or game.level0()
     found = {}
     for name, node in game.nodes.items():
+        if reading_of(node):
+            found[name] = Route("population", "the engine works it out for all members at once")
+            continue
         if node.kind != "decision":
             found[name] = router.node(name).route
             continue

@@ -19,6 +19,7 @@ from semnet.engine.rules import BEFORE_PLAY, LEGAL
 from semnet.model import graphs, sampling, streams
 from semnet.model.domains import Domain
 from semnet.model.game import Game
+from semnet.model.members import refuse_population
 from semnet.model.nodes import PREVIOUS, source_of
 from semnet.policies import Mixture, Policy, Profile
 from semnet.policies.mixtures import mixture_outermost
@@ -30,7 +31,11 @@ EPISODE, STAGE = 0, 1
 class Layout:
     """The nodes that play must compute for the names that are wanted, and the rows of the state that it needs."""
 
+    plays_populations = False
+
     def __init__(self, game: Game, profile: Profile, wanted: Iterable[str], route: Kind | None = None) -> None:
+        if not self.plays_populations:
+            refuse_population(game, "This feature")
         self.game, self.profile, self.router = game, profile, Router.of(game, route)
         self.stops = [name for name, node in game.nodes.items() if node.kind == "stop"]
         self.rows: dict[str, range] = {}
@@ -66,10 +71,14 @@ class Layout:
     def _start(self) -> Program:
         step = Step(self, BEFORE_PLAY)
         for name in filter(self.before.__contains__, self.game.start_order):
-            step.values[name] = step.apply(self.router.node(name))
+            step.values[name] = self.initial(step, name)
         for name, rows in self.rows.items():
             step.updates |= zip(rows, step.values[name], strict=True)
         return step.program()
+
+    def initial(self, step: Step, name: str) -> Sequence[Op]:
+        """The codes of a name that is set before play."""
+        return step.apply(self.router.node(name))
 
     def start(self, first: int, episodes: int, key: int) -> np.ndarray:
         """The state of some episodes before their first stage, padded with episodes that are over.
@@ -167,10 +176,9 @@ class Step:
     def play(self) -> None:
         """Add every node that is needed, and the move to the next stage."""
         game, layout = self.game, self.layout
-        for name, node in game.nodes.items():
+        for name in game.nodes:
             if name in layout.during and name not in game.fixed:
-                is_decision = node.kind == "decision"
-                self.values[name] = self.decide(name) if is_decision else self.apply(layout.router.node(name))
+                self.compute(name)
         for name, rows in layout.rows.items():
             if name.startswith(PREVIOUS):
                 codes = self.values[source_of(name)]
@@ -179,6 +187,11 @@ class Step:
         stopped = self.graph.any(~self.values[name][0].equals(0) for name in layout.stops)
         self.updates[STAGE] = stopped.choose(game.horizon, self.stage + 1)
         self.goes_on = self.updates[STAGE] < game.horizon if self._ragged else self.graph.true
+
+    def compute(self, name: str) -> None:
+        """Add one node, whose parents are in `values`."""
+        is_decision = self.game.nodes[name].kind == "decision"
+        self.values[name] = self.decide(name) if is_decision else self.apply(self.layout.router.node(name))
 
     def decide(self, decision: str) -> Sequence[Op]:
         """The codes of a decision's action."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from semnet.engine import threads as parallel
 from semnet.engine.batches import batches, spans
+from semnet.engine.crowds import Crowd
 from semnet.engine.pauses import PausingStep
 from semnet.engine.routes import Kind
 from semnet.engine.stage import Layout
@@ -90,6 +91,56 @@ class Trajectories:
         return f"<Trajectories of {self.game.name!r}: {len(self.lengths):,} episodes, {len(self.codes)} nodes>"
 
 
+class MemberTrajectories(Trajectories):
+    """The record of a population: `trajectories[name]` is an array `[episode, member, stage]`.
+
+    `codes` and `lengths` have an entry for each member of each episode, one episode after another.
+    """
+
+    @property
+    def _size(self) -> int:
+        return self.game.population or 1
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        values = super().__getitem__(name)
+        return values.reshape(-1, self._size, *values.shape[1:])
+
+    def member(self, member: int) -> Trajectories:
+        """The record of one member."""
+        if member not in Integer(0, self._size - 1):
+            raise SemnetError(f"The members are numbered from 0 to {self._size - 1}, not {member!r}.")
+        own = slice(int(member), None, self._size)
+        return Trajectories(self.game, {name: codes[own] for name, codes in self.codes.items()}, self.lengths[own])
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each stage of each member, with `episode`, `member`, `stage` and a column per node."""
+        if "member" in self.codes:
+            raise SemnetError("A population's table has a column 'member' of its own. Rename the node 'member'.")
+        frame = super().to_frame()
+        frame.insert(1, "member", frame["episode"] % self._size)
+        frame["episode"] //= self._size
+        return frame
+
+    def __repr__(self) -> str:
+        return f"{repr(self.member(0))[:-1]}, {self._size:,} members>"
+
+
+def _of_members(
+    game: Game, crowd: Crowd, names: Sequence[str], worlds: int, key: int, threads: int | None
+) -> MemberTrajectories:
+    lanes = worlds * crowd.size
+    codes = {name: np.empty((lanes, game.horizon, len(crowd.held[name]))) for name in names}
+
+    def play(first: int) -> None:
+        count = min(crowd.batch, worlds - first)
+        for stage, state in enumerate(crowd.onward(crowd.begin(first, count, key), count, key)):
+            for name, record in codes.items():
+                record[first * crowd.size : (first + count) * crowd.size, stage] = state[crowd.held[name]].T
+
+    list(parallel.in_order(play, range(0, worlds, crowd.batch), 1 if crowd.interpreted else threads))
+    return MemberTrajectories(game, codes, np.full(lanes, game.horizon))
+
+
 def _decoded(space: Space, rows: np.ndarray) -> np.ndarray:
     """The values that rows of codes store."""
     if isinstance(space, Real | Integer):
@@ -128,11 +179,14 @@ def simulate(
     for name in names:
         if name not in game.nodes and name not in ("stage", *game.start_order):
             raise SemnetError(f"{name!r} cannot be recorded, because its node has no initial value.")
-    if (size := 8 * total * game.horizon * max(sum(widths), 1)) > MAX_RECORD_BYTES:
+    if (size := 8 * total * (game.population or 1) * game.horizon * max(sum(widths), 1)) > MAX_RECORD_BYTES:
         raise SemnetError(
             f"This record would take {size / 2**30:,.1f} GiB, and the limit is {MAX_RECORD_BYTES // 2**30} GiB. "
             "Record fewer episodes, name fewer with nodes=, or use evaluate(), whose memory is flat."
         )
+    if game.population:
+        crowd = Crowd(*closed_loop(game, as_profile(game, profile)), names, route)
+        return _of_members(game, crowd, names, total, key, threads)
     layout = Layout(*closed_loop(game, as_profile(game, profile)), names, route)
     step = PausingStep(layout)
     step.play()

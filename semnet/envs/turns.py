@@ -17,6 +17,7 @@ from semnet.linear.feedback import closed_loop
 from semnet.model import streams
 from semnet.model.domains import Domain
 from semnet.model.game import Game
+from semnet.model.members import refuse_population
 from semnet.policies import UniformPolicy, as_profile
 
 
@@ -92,6 +93,7 @@ class Turns:
     """Some lanes, each with an episode that waits at the question `turn[lane]` or is over."""
 
     def __init__(self, game: Game, players: Sequence[str], others: Mapping[str, Any] | None, lanes: int = 1) -> None:
+        refuse_population(game, "An environment")
         self.game, self._stage = game, _Stage(game, players, others)
         self._state = np.zeros((self._stage.layout.height, lanes))
         self._key: int | None = None

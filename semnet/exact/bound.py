@@ -10,6 +10,7 @@ from semnet.exact.budget import TooLarge
 from semnet.exact.building import Question
 from semnet.exact.model import ExactGame
 from semnet.model.game import Game
+from semnet.model.members import refuse_population
 from semnet.policies import Profile, as_profile
 
 _FIRST_POINTS, _ENOUGH_POINTS, _MOST_POINTS, _REFINEMENT = 5, 256, 1025, 3.75
@@ -37,6 +38,7 @@ def informed_bound(game: Game, profile: Mapping[str, Any] | None, player: str) -
     >>> informed_bound(tiger.game(5), None, "agent")
     Bound(value=50.0, points=None, loose=False)
     """
+    refuse_population(game, "The informed bound")
     own = {node.name for node in game.decisions_of(player)}
     others = {name: policy for name, policy in as_profile(game, profile).items() if name not in own}
     try:

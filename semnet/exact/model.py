@@ -17,6 +17,7 @@ from semnet.exact.layers import Layer, log_or_tremble
 from semnet.exact.outcomes import Outcomes
 from semnet.exact.sets import Meeting, Sets
 from semnet.model.game import Game
+from semnet.model.members import refuse_population
 from semnet.policies import Profile, as_profile
 from semnet.policies.lookup import tabulated
 from semnet.policies.mixtures import drawn, spans
@@ -45,6 +46,7 @@ class ExactGame:
     """A *behaviour* is an array with the probability of each legal action at each information set in `sets`."""
 
     def __init__(self, game: Game, question: Question, limit: float = LIMIT) -> None:
+        refuse_population(game, "Exact inference")
         self.game, self.question, budget = game, question, Budget(limit)
         self._lock = game.memo.setdefault("lock", threading.RLock())
         with self._lock, np.errstate(over="ignore"):

@@ -18,6 +18,7 @@ from semnet.fitting.objective import Objective, as_pairs
 from semnet.fitting.result import Fit
 from semnet.fitting.search import WORST, Box, Search
 from semnet.model.game import Game
+from semnet.model.members import refuse_population
 from semnet.model.spaces import Real
 from semnet.plugins import installed
 from semnet.solving.concept import Concept
@@ -47,6 +48,7 @@ def fit(
     >>> round(fitted.parameters["precision"], 4), round(math.log(3), 4)
     (1.0986, 1.0986)
     """
+    refuse_population(game, "Fitting")
     if not isinstance(game, Game) and model is None and isinstance(data, Model | Concept | type):
         data, model = None, data
     pairs, chosen = as_pairs(game, data), as_model(model)

@@ -24,6 +24,7 @@ from semnet.linear.feedback import closed_loop
 from semnet.model.checks import is_bounded
 from semnet.model.domains import Legal
 from semnet.model.game import Game
+from semnet.model.members import refuse_population
 from semnet.model.spaces import Integer, Real
 from semnet.policies import Mixture, Policy, Profile, Trembling, UniformPolicy, as_profile
 from semnet.policies.declared import uniform_choice
@@ -173,6 +174,7 @@ def log_likelihood(
     >>> round(math.exp(log_likelihood(tiger.game(), {"act": "listen"}, heard, tremble=0)), 4)
     0.3725
     """
+    refuse_population(game, "The likelihood")
     own = as_profile(game, profile)
     game, closed = closed_loop(game, own)
     played = closed | {name: policy for name, policy in _played(game, closed, tremble).items() if name in own}

@@ -10,6 +10,7 @@ from semnet.formats import efg, nfg
 from semnet.formats.strategies import strategic_form
 from semnet.formats.unrolling import unroll
 from semnet.model.game import Game
+from semnet.model.members import refuse_population
 from semnet.storage.container import as_path, replace_file
 
 _FORMATS: dict[str, Callable[[Game], Iterator[str]]] = {
@@ -27,6 +28,7 @@ def write_game(game: Game, path: str | os.PathLike[str]) -> None:
     ...     path.read_text().splitlines()[-2:]
     ['1 3', '2 4']
     """
+    refuse_population(game, "Export")
     if not isinstance(game, Game):
         raise ModelError(f"write_game needs a Game and then a path, not {type(game).__name__}. Net.iterate makes one.")
     path = as_path(path)

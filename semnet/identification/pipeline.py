@@ -22,6 +22,7 @@ from semnet.identification.records import read_record
 from semnet.identification.setting import Setting
 from semnet.identification.similarity import Similarity, similarity
 from semnet.identification.summary import summary
+from semnet.model.members import refuse_population
 from semnet.solving.tables import as_html
 
 if TYPE_CHECKING:
@@ -113,6 +114,7 @@ def identify(
     >>> identify(vehicle.game(), Experiment(plant, vehicle.TABLE_1[0][:2], [0.01, 0.01], windows=60, samples=200))
     <Identification: 2 profiles in 60 windows>
     """
+    refuse_population(game, "Identification")
     if estimator not in ESTIMATORS:
         raise unknown("estimator", estimator, ESTIMATORS)
     setting, notes = Setting(game, defender), []

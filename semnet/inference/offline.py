@@ -14,6 +14,7 @@ from semnet.inference.hypotheses import Hypotheses
 from semnet.inference.posterior import LevelPosterior
 from semnet.inference.sight import Sight, in_sight
 from semnet.model.game import Game
+from semnet.model.members import refuse_population
 
 
 class _Play(NamedTuple):
@@ -57,6 +58,7 @@ def infer_levels(
     >>> found.probability("kind").round(3).tolist(), found.status
     ([[0.667, 0.8]], 'exact')
     """
+    refuse_population(game, "Level inference")
     hypotheses = Hypotheses.of(game, types, player, prior, once, profile)
     names = in_sight(game, observer, sees)
     play = _simulated(game, data, names) if isinstance(data, Trajectories) else _logged(game, data, names)

@@ -14,6 +14,7 @@ from semnet.inference.hypotheses import Hypotheses
 from semnet.inference.posterior import TypePosterior
 from semnet.inference.sight import Sight, in_sight
 from semnet.model.game import Game
+from semnet.model.members import refuse_population
 from semnet.model.spaces import OutsideSpace
 from semnet.queries.evidence import read_evidence
 
@@ -47,6 +48,7 @@ class LevelTracker(TypePosterior):
         seed: int = 0,
         episodes: int | None = None,
     ) -> None:
+        refuse_population(game, "Level inference")
         self.hypotheses = Hypotheses.of(game, types, player, prior, once, profile)
         self.sees, self._observer = in_sight(game, observer, sees), observer
         self._single, self._count = episodes is None, threads.count("episodes", 1 if episodes is None else episodes)

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from semnet.model.members import refuse_population
+
 if TYPE_CHECKING:
     from semnet.model.game import Game
 
@@ -51,6 +53,7 @@ def system_of(game: Game) -> System:
     >>> system_of(vehicle.game()).B.shape
     (4, 2)
     """
+    refuse_population(game, "A linear system")
     if System not in game.memo:
         from semnet.linear.extraction import extract
 

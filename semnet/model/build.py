@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from semnet.errors import Location, ModelError, Problem, listing, mistake, suggest
-from semnet.model import checks, graphs, loops, probing
+from semnet.model import checks, graphs, loops, members, probing
 from semnet.model.declaration import Constant, Declaration, Derived, Draft, Function, checked_names
 from semnet.model.forms import Form, Structured, form_of
 from semnet.model.game import Game
@@ -31,6 +31,7 @@ def build(
     order: Sequence[str] | None,
     where: Location,
     stages: int | None = None,
+    population: int | None = None,
 ) -> Game:
     """The checked game, or a ModelError that lists all that is wrong."""
     builder = _Builder(declared)
@@ -42,11 +43,14 @@ def build(
         game = _timed(game, horizon, stages)
     with builder.collecting():
         game = replace(game, order=None if order is None else checked_names(order, "order=", where))
+    with builder.collecting():
+        game = replace(game, population=members.checked_size(population, where))
     builder.add_nodes(nodes, game)
     game = replace(game, declared_level0=builder.level0(nodes), classes=builder.snapshot.classes)
     game = builder.with_level0_data(game)
     problems = builder.problems
     problems += checks.structure(game)
+    problems += members.problems(game, population is not None)
     problems += loops.problems(declared.functions())
     game, mistakes = probing.with_matrices(game)
     problems += mistakes

@@ -42,6 +42,8 @@ class Game:
     level0_gains: Mapping[str, Form] = field(default_factory=dict)
     level0_responses: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """For a decision whose level 0 is a response, the actions of others that it assumes. The rest play level 0."""
+    population: int | None = None
+    """The number of members, if the net declares one member of a population."""
     memo: dict[Any, Any] = field(default_factory=dict, init=False)
     """Where engines keep what they derive from this game, for as long as it lives."""
 

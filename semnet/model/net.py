@@ -220,13 +220,15 @@ class Net:
         discount: float = 1.0,
         order: Sequence[str] | None = None,
         stages: int | None = None,
+        population: int | None = None,
     ) -> Game:
         """Check the net, and return the game of `horizon` stages. Later changes to the net do not reach it.
 
         `order` is the order in which players respond in a level-k ladder; by default they respond at once.
         A net with linear dynamics may have the horizon `math.inf`, of which simulation plays the first `stages`.
+        With `population`, the net declares one of so many members, who read each other through `sn.population`.
         """
-        return build(self.name, self._declared, horizon, discount, order, Location.of_caller(), stages)
+        return build(self.name, self._declared, horizon, discount, order, Location.of_caller(), stages, population)
 
     def _decorator(
         self, kind: Kind, space: Space, name: str | None, parents: Sequence[str] | None, initial: Any, **fields: Any

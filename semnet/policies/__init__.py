@@ -5,7 +5,7 @@ from semnet.policies.declared import FunctionPolicy, UniformPolicy, as_profile, 
 from semnet.policies.linear import LinearPolicy
 from semnet.policies.logit import LogitNetworkPolicy
 from semnet.policies.lookup import LookupPolicy
-from semnet.policies.mixtures import Mixture, Trembling
+from semnet.policies.mixtures import Mixture, OneAmong, Trembling
 from semnet.policies.network import Network, NetworkPolicy
 from semnet.policies.table import TablePolicy
 
@@ -17,6 +17,7 @@ __all__ = [
     "Mixture",
     "Network",
     "NetworkPolicy",
+    "OneAmong",
     "Policy",
     "Profile",
     "TablePolicy",

@@ -50,6 +50,8 @@ def _part(policy: Policy, domain: Domain) -> Policy:
     """A policy as part of another, with which it shares the flags that say which actions are legal."""
     if not isinstance(policy, Policy):
         raise ModelError(f"A policy for {domain.decision!r} is made of policies, not of {policy!r}.")
+    if isinstance(policy, OneAmong):
+        raise ModelError("OneAmong cannot be part of another policy. Put the mixture or the tremble inside it.")
     policy = policy.on(domain)
     if domain.legal_body and policy.domain.choices != domain.choices:
         raise ModelError(f"The parts of a policy for {domain.decision!r} must list their actions in one order.")
@@ -108,6 +110,26 @@ class Mixture(Policy):
     @property
     def reads(self) -> Sequence[str]:
         return [name for name in self.domain.names if any(name in policy.reads for policy in self.policies)]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OneAmong(Policy):
+    """In a population, one member plays `policy` and the rest play `others`. `evaluate` gives that member's value."""
+
+    policy: Policy
+    others: Policy
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for part in ("policy", "others"):
+            object.__setattr__(self, part, _part(getattr(self, part), self.domain))
+
+    def distribution(self, observation: Sequence[Any], legal: Legal) -> Any:
+        return self.policy.distribution(observation, legal)
+
+    @property
+    def reads(self) -> Sequence[str]:
+        return [name for name in self.domain.names if name in self.policy.reads or name in self.others.reads]
 
 
 def mixture_outermost(policy: Policy) -> Policy:

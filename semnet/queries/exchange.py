@@ -14,6 +14,7 @@ from semnet.errors import ModelError, SolverError, unknown
 from semnet.extras import require
 from semnet.model.distributions import Categorical
 from semnet.model.game import Game
+from semnet.model.members import refuse_population
 from semnet.model.net import Net
 from semnet.model.nodes import PREVIOUS, RESERVED, source_of
 from semnet.model.spaces import Finite
@@ -48,6 +49,7 @@ def to_pgmpy(game: Game, profile: Mapping[str, Any] | None = None, *, dynamic: b
     >>> to_pgmpy(tiger.game(horizon=2), {"act": "listen"}).get_cpds(("tiger", -1)).values.tolist()
     [0.5, 0.5]
     """
+    refuse_population(game, "Export")
     if not isinstance(game, Game):
         raise ModelError(f"to_pgmpy() needs a game, as net.iterate() returns, not {game!r}.")
     models, make = _pgmpy()

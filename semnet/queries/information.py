@@ -10,6 +10,7 @@ from typing import Any, Literal
 from semnet.engine.evaluation import Value, evaluate
 from semnet.engine.threads import available
 from semnet.model.game import Game
+from semnet.model.members import refuse_population
 from semnet.policies import as_profile
 from semnet.queries.interventions import with_observation
 from semnet.solving.choice import choose
@@ -47,6 +48,7 @@ def value_of_information(
 
     The others keep to `profile`, which is level 0 wherever it is silent: they do not know of the change.
     """
+    refuse_population(game, "The value of information")
     games = [with_observation(game, decision, added) for added in ((), observation)]
     player, level0 = str(game.nodes[decision].player), game.level0()
     others = {

@@ -16,6 +16,7 @@ from semnet.exact.budget import CHEAP, LIMIT
 from semnet.exact.questions import marginals
 from semnet.model.checks import is_bounded
 from semnet.model.game import Game
+from semnet.model.members import refuse_population
 from semnet.policies import Profile, Trembling, as_profile
 from semnet.queries.beliefs import Posterior
 from semnet.queries.evidence import Evidence, Place, place_of, read_evidence
@@ -56,6 +57,7 @@ def posterior(
     >>> posterior(tiger.game(), {"act": "listen"}, "tiger", {"growl": ["left", "left"]})
     <Posterior of 'tiger' at stage 1: 'left': 0.9698, 'right': 0.0302 (exact)>
     """
+    refuse_population(game, "A posterior")
     if not isinstance(game, Game):
         raise ModelError(f"posterior() needs a game, as net.iterate() returns, not {game!r}.")
     policies, seen = as_profile(game, profile), read_evidence(game, evidence)

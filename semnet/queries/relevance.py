@@ -12,6 +12,7 @@ from semnet.errors import unknown
 from semnet.model import graphs
 from semnet.model.domains import Domain
 from semnet.model.game import Game
+from semnet.model.members import refuse_population
 from semnet.model.nodes import PREVIOUS, Node, source_of
 from semnet.queries.evidence import Place, read_at
 from semnet.queries.separation import Dependence, Unrolled, window_length
@@ -33,6 +34,7 @@ def requisite_observations(game: Game, decision: str, *, steps: int = MAX_STEPS)
     >>> requisite_observations(net.iterate(horizon=10**6), "guess")
     ('dime',)
     """
+    refuse_population(game, "A question about the graph")
     if decision not in game.domains:
         raise unknown("decision", decision, game.domains)
     node, names, graph = game.nodes[decision], game.domains[decision].names, Unrolled(game, 1, steps)
@@ -85,6 +87,7 @@ def sufficient_recall(game: Game, player: str, *, steps: int = MAX_STEPS) -> Rec
     >>> bool(sufficient_recall(tiger.game(horizon=1000), "agent"))
     True
     """
+    refuse_population(game, "A question about the graph")
     decisions = game.decisions_of(player)
     for first, second in itertools.combinations(decisions, 2):
         if first.policy == second.policy and not _told_apart(game, game.domains[first.name], game.domains[second.name]):

@@ -8,7 +8,7 @@ from semnet.errors import SolverError, listing, suggest
 from semnet.model.forms import forms
 from semnet.model.game import Game
 from semnet.plugins import installed
-from semnet.solving.method import Method
+from semnet.solving.method import Assessment, Method
 
 
 class Choice(NamedTuple):
@@ -23,10 +23,16 @@ def choose(game: Game, player: str, given: Method | str | None) -> Choice:
     if given is None:
         return _cheapest(game, player)
     method = method_named(given) if isinstance(given, str) else given
-    assessment = method.assess(game, player)
+    assessment = _assessed(method, game, player)
     if assessment.cost is None:
         raise SolverError(f"The method {method.name!r} cannot respond for {player!r}: {assessment.reason}")
     return Choice(method, "it was asked for")
+
+
+def _assessed(method: Method, game: Game, player: str) -> Assessment:
+    if game.population and not method.handles_populations:
+        return Assessment(None, "it cannot handle a population.")
+    return method.assess(game, player)
 
 
 def method_named(name: str) -> Method:
@@ -52,7 +58,7 @@ def _cheapest(game: Game, player: str) -> Choice:
             refusals.append(str(error))
     for name, method in sorted(methods.items(), key=lambda item: not item[1].closed_form):
         if method.automatic:
-            assessment = method.assess(game, player)
+            assessment = _assessed(method, game, player)
             if assessment.cost is None:
                 refusal = f"The method {name!r} does not apply: {assessment.reason}"
                 (special if method.closed_form and not forms(game) else refusals).append(refusal)

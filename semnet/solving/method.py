@@ -67,6 +67,8 @@ class Method(ABC):
     name: ClassVar[str]
     automatic: ClassVar[bool] = True
     """Whether the method may be chosen when the user names none."""
+    handles_populations: ClassVar[bool] = False
+    """Whether the method can respond for one member of a population, whose believed policies are `OneAmong`."""
     closed_form: ClassVar[bool] = False
     """Whether responses come from a formula. No other method is then asked, and none is worked out twice."""
 

@@ -91,7 +91,7 @@ class _Levels:
             nodes = sorted({name for names in seen.values() for name in names})
             found: dict[str, list[Observation]] = {decision: [{}] for decision in seen}
             if nodes:
-                episodes = max(_FEWEST_EPISODES, _STAGES // game.horizon)
+                episodes = -(-max(_FEWEST_EPISODES, _STAGES // game.horizon) // (game.population or 1))
                 play = simulate(game, profile, episodes=episodes, seed=self._seed, nodes=nodes, purpose="comparison")
                 codes = {name: play.codes[name][play.played] for name in nodes}
                 found |= {decision: self._distinct(codes, names) for decision, names in seen.items() if names}

@@ -7,13 +7,25 @@ from dataclasses import dataclass
 from typing import Literal
 
 from semnet.model.game import Game
-from semnet.policies import Mixture, Profile
+from semnet.policies import Mixture, OneAmong, Profile
 from semnet.solving.method import Point, Quality
 
 Shares = tuple[float, ...]
 """The probability of each level from 0, as far as the highest that is possible."""
 
 Standing = Quality | Literal["declared", "transferred"]
+
+
+REST = "other members"
+"""Stands for the rest of a population, among the levels of players."""
+
+
+def rivals(game: Game, player: str) -> list[str]:
+    """Those about whose levels a player has beliefs."""
+    if game.population:
+        return [REST]
+    deciding = {node.player for node in game.decisions}
+    return [other for other in game.players if other in deciding and other != player]
 
 
 def only(level: int) -> Shares:
@@ -47,6 +59,10 @@ Rungs = Mapping[tuple[str, int], Rung]
 
 def playing(rungs: Rungs, levels: Mapping[str, Shares]) -> Profile:
     """The profile in which each player draws its level once per episode, by its shares."""
+    if REST in levels and (REST, 0) not in rungs:
+        role, _ = next(iter(rungs))
+        own, rest = (playing(rungs, {role: levels.get(who, levels[REST])}) for who in (role, REST))
+        return {d: p if p is rest[d] else OneAmong(p.domain, p, rest[d]) for d, p in own.items()}
     profile: Profile = {}
     for player, shares in levels.items():
         weights = tuple(share for share in shares if share > 0)
@@ -65,7 +81,7 @@ def lowest_rungs(game: Game, profile: Profile) -> Rungs:
             player,
             0,
             {node.name: profile[node.name] for node in game.decisions_of(player)},
-            {other: only(0) for other in players if other != player},
+            dict.fromkeys(rivals(game, player), only(0)),
             "declared",
         )
         for player in players

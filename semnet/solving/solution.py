@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 from semnet.errors import ModelError, listing, unknown
 from semnet.model.game import Game
-from semnet.policies import Policy, Profile, Trembling
+from semnet.policies import OneAmong, Policy, Profile, Trembling
 from semnet.solving.gains import gain_record, gain_tables
 from semnet.solving.repetition import Repetition, repetition
-from semnet.solving.rung import Rung, Rungs, Shares, only, playing
+from semnet.solving.rung import REST, Rung, Rungs, Shares, only, playing
 from semnet.solving.tables import Table, as_html, as_text, with_error
 
 if TYPE_CHECKING:
@@ -75,13 +75,21 @@ class Solution:
         """The profile with these levels by player, and the level `others` for the rest.
 
         `others` is 0 if any player is named, and else the highest level. `epsilon` applies above level 0.
+        In a population, naming the role and giving `others` puts one member among the rest. Either alone sets all.
         """
+        if self.game.population and levels and others is not None:
+            own, rest = self.profile(epsilon=epsilon, **levels), self.profile(others, epsilon=epsilon)
+            return {d: p if p is rest[d] else OneAmong(p.domain, p, rest[d]) for d, p in own.items()}
         rungs = self.lineup(others, levels)
         return {d: _trembling(p, epsilon) if rung.level else p for rung in rungs for d, p in rung.policies.items()}
 
     def values(self, others: int | None = None, /, **levels: int) -> dict[str, Value]:
         """What every player earns when these levels meet. The arguments are those of `profile`."""
-        return dict(self._evaluate({rung.player: only(rung.level) for rung in self.lineup(others, levels)}))
+        match = {rung.player: only(rung.level) for rung in self.lineup(others, levels)}
+        if self.game.population:
+            (role,) = self.players
+            match[REST] = match[role] if others is None else only(self.rung(role, others).level)
+        return dict(self._evaluate(match))
 
     def population(self) -> Profile:
         """The predicted play: each player draws its level once per episode, by `shares`.
@@ -145,7 +153,7 @@ class Solution:
             if decides and len(self.players) > MOST_TABLED and self.rung(player).shared_from:
                 continue
             for level in ladder if decides else [None]:
-                for others in [None] if self.players == (player,) else ladder:
+                for others in [None] if self.players == (player,) and not self.game.population else ladder:
                     value = self.values(others, **({} if level is None else {player: level}))[player]
                     records.append({"player": player, "level": level, "others": others, **_record(value)})
         return records
@@ -178,7 +186,7 @@ class Solution:
             row.append(with_error(record["value"], record["stderr"]))
         tables = []
         for player, rows in cells.items():
-            rivals = [other for other in self.players if other != player]
+            rivals = ["others"] if self.game.population else [other for other in self.players if other != player]
             against = rivals[0] if len(rivals) == 1 else "others"
             header = [f"v {against} {level}" for level in range(self.depth + 1)] if rivals else ["value"]
             body = [["no decisions" if level is None else f"level {level}", *row] for level, row in rows.items()]

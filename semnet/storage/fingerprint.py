@@ -53,6 +53,8 @@ def _rules(game: Game) -> dict[str, Any]:
     if game.endless or game.level0_gains or game.level0_responses:
         rules["the horizon"] = (game.horizon, game.endless)
         rules["level 0"] = ({name: _essence(form) for name, form in game.level0_gains.items()}, game.level0_responses)
+    if game.population:
+        rules["the population"] = game.population
     for name, node in game.declared_nodes.items():
         rules[repr(name)] = {field: _essence(value) for field, value in vars(node).items() if field != "where"}
     return rules | {f"level 0 of {name!r}": _essence(body) for name, body in game.declared_level0.items()}

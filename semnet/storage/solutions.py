@@ -16,7 +16,7 @@ from semnet.model.distributions import Categorical
 from semnet.model.game import Game
 from semnet.solving.equilibrium import BranchPoint, Equilibrium, Regret
 from semnet.solving.method import Point
-from semnet.solving.rung import Rung, Shares, Standing
+from semnet.solving.rung import Rung, Shares, Standing, rivals
 from semnet.solving.solution import Match, Solution
 from semnet.storage import container
 from semnet.storage.domains import OtherDomain
@@ -205,5 +205,7 @@ def _check_ladder(solution: Solution) -> None:
         served = {decision: policy.domain.decision for decision, policy in rung.policies.items()}
         if served != {node.name: node.name for node in game.decisions_of(rung.player)}:
             raise ValueError(f"level {rung.level} of {rung.player!r} lacks a policy for each of its decisions.")
-        if set(rung.believes) != players - {rung.player} or any(len(s) > height for s in rung.believes.values()):
+        if set(rung.believes) != set(rivals(solution.game, rung.player)) or any(
+            len(s) > height for s in rung.believes.values()
+        ):
             raise ValueError(f"level {rung.level} of {rung.player!r} believes in opponents that the file lacks.")

@@ -11,6 +11,7 @@ from semnet.engine.threads import count
 from semnet.errors import ModelError, SemnetError, unknown
 from semnet.model import streams
 from semnet.model.game import Game
+from semnet.model.members import refuse_population
 from semnet.model.spaces import Real
 from semnet.testing.engines import compare_engines
 from semnet.testing.episodes import Episode
@@ -39,6 +40,7 @@ def check_game(
     ...     print(failure.trajectory[-1]["winnings"] in (-2, 2))
     True
     """
+    refuse_population(game, "The testing kit")
     claims = _claims(game, properties)
     require_seconds(seconds)
     found = hunt(game, claims, count("stages", stages), streams.run_key(seed, "check"), seconds)
@@ -62,6 +64,7 @@ def replay(game: Game, case: str, *properties: Claim) -> list[Row]:
     >>> replay(kuhn.game(), "1,0:opening=1")[0]["opening"]
     'bet'
     """
+    refuse_population(game, "The testing kit")
     claims = _claims(game, properties)
     if found := re.fullmatch(r"engines,(\d+),(-?\d+),(-?\d+)", str(case)):
         _compared(game, *map(int, found.groups()))

@@ -12,6 +12,7 @@ from semnet.engine.threads import count
 from semnet.errors import SemnetError, SolverError, listing
 from semnet.model import streams
 from semnet.model.game import Game
+from semnet.model.members import refuse_population
 from semnet.model.spaces import Real
 from semnet.policies import Mixture, Profile
 from semnet.solving.choice import method_named
@@ -90,6 +91,8 @@ def check_method(
     riccati: no fault found.
       3 responses in linear games
     """
+    for game in games:
+        refuse_population(game, "The testing kit")
     chosen, sources = _method(method, share), games or tuple(KINDS)
     require_seconds(seconds)
     for source in sources:

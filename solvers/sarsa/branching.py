@@ -9,8 +9,9 @@ import numpy as np
 
 from semnet.compiler.graph import Op
 from semnet.engine.pauses import PausingStep
-from semnet.engine.stage import Layout
+from semnet.engine.stage import Layout, Step
 from semnet.model.checks import is_bounded
+from semnet.model.domains import Domain
 from semnet.policies import Policy, UniformPolicy
 
 EPISODE_SETTINGS = ("epsilon", "habit", "tremble")
@@ -55,19 +56,21 @@ class BranchingStep(PausingStep):
         self.at = self._position(before.choose(spell, self.stage))
         played = self._explored(policy, before.choose(given["epsilon"], given["later"]), planned)
         self.at = now
-        return _either(given["branch"].equals(position), self._forced(policy), played)
+        return _either(given["branch"].equals(position), numbered_action(self, policy.domain, given["forced"]), played)
 
     def _explored(self, policy: Policy, chance: Op, planned: Sequence[Op]) -> list[Op]:
         explores = self.uniform("explore", policy.domain.decision) < chance
         return _either(explores, self.follow(UniformPolicy(policy.domain), explores), planned)
 
-    def _forced(self, policy: Policy) -> list[Op]:
-        space, forced = self.game.space(policy.domain.decision), self._set["forced"]
-        columns = np.array([space.encode(action) for action in policy.domain.choices], dtype=float).T.copy()
-        return [
-            forced + int(column[0]) if (np.diff(column) == 1).all() else self.graph.gather(column, forced)
-            for column in columns
-        ]
+
+def numbered_action(step: Step, domain: Domain, number: Op) -> list[Op]:
+    """The codes of the action at a position among a decision's choices."""
+    space = step.game.space(domain.decision)
+    columns = np.array([space.encode(action) for action in domain.choices], dtype=float).T.copy()
+    return [
+        number + int(column[0]) if (np.diff(column) == 1).all() else step.graph.gather(column, number)
+        for column in columns
+    ]
 
 
 def _either(flag: Op, then: Sequence[Op], otherwise: Sequence[Op]) -> list[Op]:

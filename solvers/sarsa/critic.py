@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from semnet.engine.stage import STAGE, Layout
@@ -14,9 +16,12 @@ _RATE, _PASSES = 0.025, 5
 class Critic:
     """It sees the whole state and the time that is left, so what a player cannot observe biases no return."""
 
-    def __init__(self, layout: Layout, states: np.ndarray, rng: np.random.Generator) -> None:
-        self._horizon, self._rows = layout.game.horizon, [row for rows in layout.rows.values() for row in rows]
-        self._space = Product(*map(layout.game.space, layout.rows))
+    def __init__(
+        self, layout: Layout, states: np.ndarray, rng: np.random.Generator, seen: Mapping[str, range] | None = None
+    ) -> None:
+        seen = layout.rows if seen is None else seen
+        self._horizon, self._rows = layout.game.horizon, [row for rows in seen.values() for row in rows]
+        self._space = Product(*map(layout.game.space, seen))
         inputs = self._inputs(states)
         self._fit = Fit(len(inputs), 1, False, rng)
         self._fit.calibrate(inputs)

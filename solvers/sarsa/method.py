@@ -24,6 +24,7 @@ class Sarsa(Method):
     """
 
     name = "sarsa"
+    handles_populations = True
 
     epsilon: float = 0.1
     tremble: float = 0.01
@@ -39,6 +40,8 @@ class Sarsa(Method):
 
     def assess(self, game: Game, player: str) -> Assessment:
         for node in game.decisions_of(player):
+            if game.population and node.space.size > MAX_ACTIONS:
+                return Assessment(None, f"in a population the learner needs at most {MAX_ACTIONS:,} finite actions")
             if node.space.size > MAX_ACTIONS and not continuous.is_learnable(game, node.name):
                 reason = (
                     f"{node.name!r} chooses from {node.space!r}, and the learner tries at most {MAX_ACTIONS:,} actions"
@@ -53,6 +56,10 @@ class Sarsa(Method):
         from semnet.solvers.sarsa.settling import settle
         from semnet.solvers.sarsa.training import Training
 
+        if task.game.population:
+            from semnet.solvers.sarsa.members import MemberTraining
+
+            return MemberTraining(task, self.max_stages).run()
         if not all(node.space.finite for node in task.game.decisions_of(task.player)):
             return continuous.respond(self, task)
         settings = Exploration(self.epsilon, self.tremble), self.tolerance, self.max_stages
