@@ -15,7 +15,7 @@ WORST = -1e30
 """Stands for values at which the model has no answer, since the optimisers need finite numbers."""
 _CLIMBS, _POINTS_EACH, _MOST_POINTS = 3, 12, 96
 _SCAN, _ZOOMS, _ROUNDS = 49, 3, 6
-_PROFILE_GAIN = 2e-4
+PROFILE_GAIN = 2e-4
 """The ends of an interval lie at a loss of about 2, so a climb on the way there may stop at gains this small."""
 _HOPELESS = 4
 """Where a log-likelihood is this many times that at zero, observed moves have died out, and a survey goes no higher."""
@@ -126,7 +126,7 @@ class Search:
                 raise StopIteration
 
         size = 1 + abs(self.height(point, held))
-        unit, tolerance = 1 + size / 1000, 1e-11 * size if held is None else _PROFILE_GAIN
+        unit, tolerance = 1 + size / 1000, 1e-11 * size if held is None else PROFILE_GAIN
         found = optimize.minimize(
             lambda coordinates: -self.height(placed(coordinates), held) / unit,
             stretch * point[moving],

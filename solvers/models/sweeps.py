@@ -61,10 +61,14 @@ class _Sweeper:
         self.model, self.owner = model, model.sets.player[model.sets.of]
         self.level0 = model.behaviour(model.game.level0())
         self.recent: dict[Hashable, np.ndarray | None] = {}
-        self._arrivals = {}
+        self._arrivals, self._choices = {}, {}
         for layer in set(model.layers):
             order = np.argsort(layer.target, kind="stable")[: np.count_nonzero(layer.target < layer.size)]
             self._arrivals[layer] = order, np.searchsorted(layer.target[order], np.arange(layer.size))
+            if layer.entry is not None:
+                entries, part = model.sets.part(layer.fresh)
+                of = model.sets_of(layer) - layer.fresh.start
+                self._choices[layer] = entries, part, of, layer.entry - entries.start
 
     @classmethod
     def of(cls, game: Game) -> _Sweeper | None:
@@ -103,17 +107,18 @@ class _Sweeper:
     def _sweep(self, player: int, faced: np.ndarray, reach: list[np.ndarray], precision: float) -> None:
         """Backward induction, which writes the player's new choices into `faced`."""
         later, ended = np.zeros((len(faced), 0)), np.zeros((len(faced), 1))
-        for at, layer in reversed(list(enumerate(self.model.layers))):
+        first = next(at for at, layer in enumerate(self.model.layers) if layer.player == player)
+        for at, layer in reversed(list(enumerate(self.model.layers))[first:]):
             worth = np.concatenate([later * layer.discount, ended], axis=1)[:, layer.target]
             if layer.rewards is not None:
                 worth += layer.rewards[player]
             if layer.player == player and layer.entry is not None:
-                entries, part = self.model.sets.part(layer.fresh)
-                of, top = self.model.sets_of(layer) - layer.fresh.start, np.full(len(part), -np.inf)
+                entries, part, of, entry = self._choices[layer]
+                top = np.full(len(part), -np.inf)
                 np.maximum.at(top, of, reach[at].max(axis=0))
                 beliefs = np.exp(reach[at] - top[of])
                 beliefs /= np.bincount(of, beliefs.sum(axis=0))[of]
-                values = np.bincount(layer.entry - entries.start, (worth * beliefs[:, layer.source]).sum(axis=0))
+                values = np.bincount(entry, (worth * beliefs[:, layer.source]).sum(axis=0))
                 faced[:, entries] = part.logit(values, precision)
             chances = layer.weight if layer.entry is None else faced[:, layer.entry]
             later = np.add.reduceat(worth * chances, layer.starts, axis=1)

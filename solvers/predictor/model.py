@@ -26,7 +26,7 @@ from semnet.solvers.predictor.priors import PARAMETERS
 HEIGHT = 4
 TYPICAL_ACTIONS = 3
 _OF_LEVELS = ("tau", "precision", "size_exponent", "believed_precision", "kindness", "prominence")
-_EPISODES, _LADDERS = 2000, 8
+_EPISODES, _LADDERS = 2000, 32
 _RESOLVED_WORK = 2e6
 """The largest game whose ladder is solved again at each of the hundreds of steps of a search."""
 _VAGUE = 0.8 * 2 * 1.96

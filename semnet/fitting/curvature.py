@@ -1,0 +1,76 @@
+"""Use the curvature at a summit to follow the ridges that lead away from it in few steps."""
+
+from __future__ import annotations
+
+import itertools
+import math
+
+import numpy as np
+
+from semnet.fitting.search import PROFILE_GAIN, WORST, Search
+
+_SLOPE_STEP, _CURVE_STEP = 1e-6, 1e-4
+_MOST_STEPS, _HALVINGS = 12, 3
+
+
+class Ridges:
+    """Climbs with one coordinate held. Where the surface is not smooth and curved, the general search does."""
+
+    def __init__(self, search: Search, summit: np.ndarray) -> None:
+        self._search = search
+        self._curvature = _curvature(search, summit) if len(summit) > 2 and not search.box.simplices else None
+
+    def tangent(self, held: int) -> tuple[np.ndarray, float] | None:
+        """How the ridge moves for each unit of the held coordinate, and that coordinate's standard error."""
+        if self._curvature is None:
+            return None
+        column = np.linalg.inv(self._curvature)[held]
+        return column / column[held], math.sqrt(column[held])
+
+    def climb(self, point: np.ndarray, held: int) -> np.ndarray:
+        """Projected BFGS, which starts from the summit's curvature and so seldom needs over two steps."""
+        if self._curvature is None:
+            return self._search.climb(point, held)
+        height, curvature = self._search.height, self._curvature.copy()
+        moving = np.arange(len(point)) != held
+        slope = self._slope(point, moving)
+        for _ in range(_MOST_STEPS):
+            if not slope[moving].all() or height(point) <= WORST:
+                break
+            free = moving & np.where(slope > 0, point < 1, point > 0)
+            step = np.zeros(len(point))
+            step[free] = np.linalg.solve(curvature[np.ix_(free, free)], slope[free])
+            if (promised := step @ slope / 2) < PROFILE_GAIN:
+                return point
+            trials = ((point + step / 2**halvings).clip(0, 1) for halvings in range(_HALVINGS + 1))
+            if (higher := next((trial for trial in trials if height(trial) > height(point)), None)) is None:
+                break
+            # A step that gained what it promised was on a parabola, and what is left is about the square of its error.
+            if promised * (1 - (height(higher) - height(point)) / promised) ** 2 < PROFILE_GAIN and promised < 0.02:
+                return higher
+            moved, turned = higher - point, slope - (slope := self._slope(higher, moving))
+            if moved @ turned > 0:
+                pushed = curvature @ moved
+                curvature += np.outer(turned, turned) / (moved @ turned) - np.outer(pushed, pushed) / (moved @ pushed)
+            point = higher
+        return self._search.climb(point, held)
+
+    def _slope(self, point: np.ndarray, moving: np.ndarray) -> np.ndarray:
+        height, slope, steps = self._search.height, np.zeros(len(point)), _inward(point, _SLOPE_STEP)
+        for axis in np.flatnonzero(moving):
+            slope[axis] = (height(point + steps[axis]) - height(point)) / steps[axis, axis]
+        return slope
+
+
+def _inward(point: np.ndarray, length: float) -> np.ndarray:
+    """A step along each axis that stays in the box."""
+    return np.diag(np.copysign(length, 0.5 - point))
+
+
+def _curvature(search: Search, summit: np.ndarray) -> np.ndarray | None:
+    """Minus the Hessian, unless some direction is so flat that the whole box loses under 1/2 along it."""
+    height, steps, found = search.height, _inward(summit, _CURVE_STEP), np.empty((len(summit),) * 2)
+    for a, b in itertools.combinations_with_replacement(range(len(summit)), 2):
+        bend = height(summit + steps[a]) + height(summit + steps[b]) - height(summit + steps[a] + steps[b])
+        found[a, b] = found[b, a] = (bend - height(summit)) / (steps[a, a] * steps[b, b])
+    return found if abs(found).max() < 1e15 and np.linalg.eigvalsh(found)[0] > 1 else None
