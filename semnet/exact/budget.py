@@ -10,6 +10,8 @@ SECONDS = 1e-8
 """About how long one unit takes: one edge in one pass over the layers."""
 BUILT_EDGE, LOOK_UP, CODE, OUTCOME, BUILT_NODE, LAYER = 6, 200, 10, 30, 6000, 1500
 """The units for making an edge, a rule's call, code and outcome, a node in a stage, and a layer in a pass."""
+NETWORK = 4000
+"""The further units for one call of a neural network in Python."""
 
 CHEAP, LIMIT = 8e7, 3e9
 MAX_EDGES = 40_000_000

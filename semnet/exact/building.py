@@ -66,6 +66,8 @@ class Builder:
 
     def _build(self) -> None:
         game, plan, budget = self.game, self.plan, self.budget
+        for name in plan.roots():  # Continuous noise is met before the search for an order, which may be long.
+            self.outcomes.of_node(name, States({}, 1, 0))
         self._play(plan.start)
         self._leave({name: name for name in plan.carried}, 1.0)
         seen: dict[bytes, tuple[np.ndarray, States, int]] = {}

@@ -14,7 +14,7 @@ import numpy as np
 from semnet.engine import rules
 from semnet.engine.rules import LEGAL, Rule
 from semnet.errors import ModelError
-from semnet.exact.budget import CODE, LOOK_UP, OUTCOME, Budget, NotFinite
+from semnet.exact.budget import CODE, LOOK_UP, NETWORK, OUTCOME, Budget, NotFinite
 from semnet.exact.pools import Pool, distinct
 from semnet.model.distributions import Bernoulli, Binomial, Categorical, Distribution, Normal, Poisson, weighted_values
 from semnet.model.domains import Domain
@@ -23,6 +23,7 @@ from semnet.model.nodes import PREVIOUS, source_of
 from semnet.model.spaces import Space
 from semnet.policies import Policy, TablePolicy
 from semnet.policies.mixtures import Blend
+from semnet.policies.network import NetworkPolicy
 
 MAX_ACTIONS = 2**16
 """The most actions that a decision lists."""
@@ -222,7 +223,12 @@ class Outcomes:
         if domain.legal_body:
             masks, numbers = self._masks(domain, states)
             states = replace(states, columns={**states.columns, LEGAL: numbers})
+        asked = len(known)
+        if isinstance(policy, NetworkPolicy):
+            self.budget.expect(NETWORK * (states.count - asked))
         branches = self._run(rule, known, states, pool, masks)
+        if isinstance(policy, NetworkPolicy):
+            self.budget.spend(NETWORK * (len(known) - asked))
         if domain.legal_body:
             played = states.at(branches.row)
             played = replace(played, columns={**played.columns, domain.decision: branches.value})

@@ -76,6 +76,12 @@ class Plan:
         endless = any(name not in self.draws and not self.game.space(name).finite for name in self.carried)
         return math.inf if endless else 2.0 ** min(sum(map(self.bits, self.carried)), 900)
 
+    def roots(self) -> list[str]:
+        """The chance nodes that read nothing and that every stage needs."""
+        needed, game = _closure(self._wanted, self.reads), self.game
+        drawn = [name for name, node in game.nodes.items() if node.kind == "chance" and name not in game.fixed]
+        return [name for name in drawn if name in needed and not self.reads(name)]
+
     @cached_property
     def start(self) -> Steps:
         needed = _closure(self.carried, self.start_reads)
