@@ -12,9 +12,10 @@ import numpy as np
 
 from semnet.errors import ModelError, Problem, mistake
 from semnet.linear.spans import Span
-from semnet.model.distributions import MultivariateNormal, Normal
+from semnet.model.distributions import MultivariateNormal, Normal, Stream
 from semnet.model.forms import Columns, Form, Structured, forms, is_real, stacked
 from semnet.model.nodes import PREVIOUS, Unresolved, source_of
+from semnet.model.sampling import normal_quantile
 from semnet.model.spaces import Integer, Real, Space
 
 if TYPE_CHECKING:
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
 
 MAX_MODES, MAX_NUMBERS = 100_000, 2**27
 """A node keeps matrices for each combination of the finite nodes that they follow."""
+
+WIDE = 12
+"""From this width, diagonal matrices get code of their own. Below it, a change in their zeros compiles nothing."""
 
 
 class Feedback(NamedTuple):
@@ -42,6 +46,20 @@ class Disturbed(MultivariateNormal):
 
     def _root(self) -> Any:
         return self.root
+
+
+@dataclass
+class Independent(MultivariateNormal):
+    """A normal vector with a diagonal covariance, which is drawn without a product of matrices."""
+
+    deviations: Any
+
+    def check(self) -> None:
+        pass
+
+    def sample(self, uniform: Stream) -> np.ndarray:
+        standard = np.array([normal_quantile(uniform(k)) for k in range(len(self.mean))])
+        return np.asarray(self.mean + self.deviations * standard)
 
 
 def flowing(game: Game) -> str | None:
@@ -210,25 +228,39 @@ def _reader(count: int, switches: Sequence[Space]) -> Reader:
     return read
 
 
+def _diagonals(matrices: np.ndarray) -> np.ndarray | None:
+    """The diagonals of wide matrices that have nothing else."""
+    diagonals = np.diagonal(matrices, axis1=1, axis2=2).copy()
+    plain = matrices.shape[1] >= WIDE and np.count_nonzero(diagonals) == np.count_nonzero(matrices)
+    return diagonals if plain else None
+
+
 def _linear(read: Reader, maps: np.ndarray, covariances: np.ndarray | None, scalar: bool) -> Callable[..., Any]:
-    roots = None
+    roots, deviations = None, None
     if covariances is not None:
         variances, axes = np.linalg.eigh(covariances)
         roots = axes * np.sqrt(variances.clip(0))[:, None] @ axes.mT
+        deviations = _diagonals(roots)
 
     def linear(*values: Any) -> Any:
         vector, mode = read(values)
         mean = maps[mode] @ vector
         if roots is None or covariances is None:
             return mean[0] if scalar else mean
+        if deviations is not None:
+            return Independent(mean, covariances[mode], deviations[mode])
         return Normal(mean[0], roots[mode, 0, 0]) if scalar else Disturbed(mean, covariances[mode], roots[mode])
 
     return linear
 
 
 def _quadratic(read: Reader, matrices: np.ndarray, last: int | None) -> Callable[..., Any]:
+    weights = _diagonals(matrices)
+
     def quadratic(*values: Any) -> Any:
+        if last is not None and values[-1] != last:
+            return 0.0
         vector, mode = read(values)
-        return vector @ (matrices[mode] @ vector) if last is None or values[-1] == last else 0.0
+        return vector @ (matrices[mode] @ vector if weights is None else weights[mode] * vector)
 
     return quadratic

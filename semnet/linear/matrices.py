@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from semnet.errors import Location, listing, mistake, suggest
+from semnet.linear.bodies import Independent
 from semnet.model.declaration import Function
-from semnet.model.distributions import MultivariateNormal
 from semnet.model.game import Game
 from semnet.model.net import Net, declares
 from semnet.model.spaces import Integer, Real, Vector
@@ -79,7 +79,7 @@ def linear_game(
             net.level0_gain(f"u_{player}", 0)
     motion = {"prev_x": A, (): offset} | {f"u_{player}": matrix for player, matrix in B.items()}
     if initial is None:
-        initial = MultivariateNormal(np.zeros(size), np.eye(size))
+        initial = Independent(np.zeros(size), np.eye(size), np.ones(size))
     start = np.full(size, initial) if initial in Real() else initial
     net.linear("x", Vector(size), motion, noise=noise, step=step if continuous else None, initial=start)
     for payer in paying:
