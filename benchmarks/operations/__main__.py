@@ -1,0 +1,5 @@
+"""Run `python -m benchmarks.operations`."""
+
+from benchmarks.operations.report import main
+
+main()
