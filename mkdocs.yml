@@ -79,6 +79,7 @@ nav:
       - Annealing: annealing.md
   - Studies:
       - The grid game: grid.md
+      - A design study: design-study.md
       - The vehicle: vehicle.md
   - Reference:
       - Command line: command-line.md
