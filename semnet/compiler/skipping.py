@@ -30,11 +30,13 @@ class Tails:
         self._lines, self._outputs = lines, set(outputs)
         self._users: dict[int, list[int]] = defaultdict(list)
         self._turns: dict[int, int] = {}
+        self._following: dict[int, list[int]] = defaultdict(list)
         for at, line in enumerate(lines):
             for arg in line.args:
                 self._users[arg].append(at)
             if line.name == "and" and line.type == "flag":
-                self._turns[at] = 1 + max(self._turns.get(arg, 1) for arg in line.args)
+                self._turns[at] = 1 + self._turns.get(line.args[0], 1)
+                self._following[line.args[0]].append(at)
         self._guards = self._guards_of_lines()
         self._guarded: dict[int, list[int]] = defaultdict(list)
         for at, guard in self._guards.items():
@@ -72,7 +74,7 @@ class Tails:
         """The flags that are false without the guard, and the lines that nothing reads unless one of them holds."""
         lines, implying, waiting = self._lines, {guard}, [guard]
         while waiting:
-            later = {user for user in self._users[waiting.pop()] if user in self._turns and user in places} - implying
+            later = {flag for flag in self._following[waiting.pop()] if flag in places}
             implying |= later
             waiting += later
         certain = implying.union(*(self._guarded[flag] for flag in implying))
