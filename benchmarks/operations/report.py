@@ -2,20 +2,19 @@
 
 Run `python -m benchmarks.operations`, or name some of its parts: `python -m benchmarks.operations river nodes`.
 Each part and size has a new process and an empty cache, so a time includes whatever its operation is the first to
-compile or import.
+compile or import. Times are processor seconds, summed over threads, since two parts run at once.
 """
 
 import argparse
 import itertools
-import multiprocessing
 import os
 import tempfile
-import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from benchmarks.operations.clock import clock
 from benchmarks.operations.commands import commands
 from benchmarks.operations.library import GROUPS
 from benchmarks.operations.limits import LIMITS, Row
@@ -26,9 +25,9 @@ SIZES = (1, 10)
 def _times(folder: Path, game: str, size: int) -> list[tuple[str, float]]:
     found = []
     for name, operation in itertools.chain(GROUPS[game](size, folder), commands(game, size, folder)):
-        started = time.perf_counter()
+        started = clock()
         operation()
-        found.append((name, time.perf_counter() - started))
+        found.append((name, clock() - started))
     return found
 
 
@@ -39,8 +38,7 @@ def _limits(folder: Path, name: str) -> list[Row]:
 def _afresh(measure: Callable[..., Any], *arguments: Any) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["SEMNET_CACHE"] = str(Path(folder, "cache"))
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            return process.submit(measure, Path(folder), *arguments).result()
+        return measure(Path(folder), *arguments)
 
 
 def main() -> None:
@@ -49,11 +47,14 @@ def main() -> None:
     chosen = parser.parse_args().parts or parts
     if unknown := set(chosen) - set(parts):
         parser.error(f"there is no part {unknown.pop()!r}")
-    print("| Game | Operation | Small, s | Ten times larger, s | Ratio, or target |\n|---|---|---|---|---|")
-    for part in chosen:
-        if part in LIMITS:
-            for asked, measured, target in _afresh(_limits, part):
-                print(f"| limit | {asked} | | {measured} | {target} |", flush=True)
-            continue
-        for (name, small), (_, large) in zip(*(_afresh(_times, part, size) for size in SIZES), strict=True):
-            print(f"| {part} | {name} | {small:.3f} | {large:.3f} | {large / small:.1f} |", flush=True)
+    os.environ["OMP_NUM_THREADS"] = "1"  # Idle threads of linear algebra spin, which would count as work.
+    with ProcessPoolExecutor(2, max_tasks_per_child=1) as pool:
+        # The limits take longest, so they start first.
+        limits = [pool.submit(_afresh, _limits, part) for part in chosen if part in LIMITS]
+        groups = {game: [pool.submit(_afresh, _times, game, n) for n in SIZES] for game in chosen if game in GROUPS}
+        print("| Game | Operation | Small, s | Ten times larger, s | Ratio, or target |\n|---|---|---|---|---|")
+        for game, runs in groups.items():
+            for (name, small), (_, large) in zip(*(run.result() for run in runs), strict=True):
+                print(f"| {game} | {name} | {small:.3f} | {large:.3f} | {large / small:.1f} |", flush=True)
+        for asked, measured, target in itertools.chain.from_iterable(run.result() for run in limits):
+            print(f"| limit | {asked} | | {measured} | {target} |", flush=True)
