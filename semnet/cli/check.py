@@ -66,8 +66,6 @@ def check(
     if game.population:
         data["population"] = game.population
         heading += f" The nodes are those of each of {game.population:,} members."
-        for player in players:
-            player.update(recall="not checked in a population")
     if verdict:
         data |= {"endless": game.endless, "linear_quadratic": is_linear, "linear": verdict}
         heading += f"\n{verdict}"
@@ -149,13 +147,14 @@ def _player(game: Game, player: str) -> dict[str, Any]:
     obstacle = single_policy_obstacle(game, player)
     decisions = [node.name for node in game.decisions_of(player)]
     recall = _if_cheap(sufficient_recall, game, player)
+    unknown = "not checked in a population" if game.population else "the graph is too large to check quickly"
     return {
         "name": player,
         "decisions": decisions,
         "single_policy": obstacle is None,
         "obstacle": obstacle,
         "sufficient_recall": None if recall is None else recall.sufficient,
-        "recall": "the graph is too large to check quickly" if recall is None else recall.reason,
+        "recall": unknown if recall is None else recall.reason,
     }
 
 

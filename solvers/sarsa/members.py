@@ -53,7 +53,7 @@ class MemberTraining:
 
     def run(self) -> Response:
         game, curve = self._game, []
-        live = {d: self._values[domain.policy].policy.on(domain) for d, domain in game.domains.items()}
+        live: Profile = {d: self._values[domain.policy].policy.on(domain) for d, domain in game.domains.items()}
         guided, free = (Worlds(game, self._among(own)) for own in (self._start, live))
         quality: Quality = "learned"
         for number in range(_ROUNDS):

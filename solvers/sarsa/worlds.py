@@ -70,7 +70,7 @@ class Worlds(Crowd):
         chances = np.maximum(game.discount ** np.arange(game.horizon), 0.3)
         chances *= visits / (self.explorers * chances.sum())
         # Worlds are copied in bunches, since a kernel is slow on few lanes.
-        bunch = min(worlds, max(1, self.batch // 8, int(np.ceil(chances.max()))))
+        bunch = min(worlds, int(visits // self.explorers), max(1, self.batch // 8, int(np.ceil(chances.max()))))
         counts = np.diff(np.floor(rng.random() + np.cumsum([0, *chances]) / bunch)) * bunch
         trials, totals, stages = [], np.zeros(lanes.shape), self.onward(state, worlds, key)
         for stage, count in enumerate(counts.astype(int)):
