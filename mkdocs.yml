@@ -85,5 +85,6 @@ nav:
       - Command line: command-line.md
       - API: api.md
       - Performance: performance.md
+      - Timing every operation: operations.md
       - Adding a solver: extending.md
       - Architecture: architecture.md
