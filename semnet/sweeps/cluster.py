@@ -37,7 +37,8 @@ def on_cluster(jobs: Iterator[Job], client: Any) -> Generator[tuple[int, Outcome
     """Each point's outcome, as it finishes. Dask itself gives the jobs of a lost worker to others."""
     from distributed import as_completed
 
-    running, points = as_completed(loop=client.loop), {}
+    running = as_completed(loop=client.loop)
+    points: dict[Any, int] = {}
     try:
         while True:
             room = 2 * sum(client.nthreads().values()) + _QUEUED - len(points)

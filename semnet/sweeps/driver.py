@@ -57,7 +57,8 @@ def sweep(
     game_at, first = _games(game, plan)
     folder = None if out is None else Folder(out, first, concept, plan)
     outcomes = folder.finished(game_at) if folder else {}
-    resumed, marks = len(outcomes), {}
+    resumed = len(outcomes)
+    marks: dict[int, str | None] = {}
 
     def keep(point: int, outcome: Outcome) -> None:
         if folder:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-import numbers
 from collections import Counter
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
@@ -64,9 +63,9 @@ def plan_of(vary: Mapping[Any, Iterable[Any]], seeds: int | Iterable[int]) -> Pl
     """The checked plan for the arguments of `sweep`."""
     if not isinstance(vary, Mapping) or not vary:
         raise ModelError(f"A sweep needs values by parameter, such as {{'p3': [0.5, 1.0]}}, not {vary!r}.")
-    if isinstance(seeds, numbers.Number):
+    if not isinstance(seeds, Iterable):
         require_whole("seeds", seeds, 1)
-        seeds = range(seeds)  # type: ignore[call-overload]
+        seeds = range(seeds)
     listed = _distinct("seeds", seeds)
     for seed in listed:
         require_whole("A seed", seed, 0)
