@@ -66,3 +66,12 @@ def test_a_full_cache_drops_files(compiles, tmp_path, monkeypatch):
         -6,
     ]
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_kernel_too_large_to_optimise_gives_the_same_play(monkeypatch, tmp_path):
+    optimised = sn.evaluate(grid.game(sensor_noise=0.01), episodes=100)
+    monkeypatch.setenv("SEMNET_CACHE", str(tmp_path))
+    monkeypatch.setattr(native, "_loaded", collections.OrderedDict())
+    monkeypatch.setattr(native, "_OPTIMISED_LINES", 0)
+    assert sn.evaluate(grid.game(sensor_noise=0.01), episodes=100) == optimised
+    assert list(tmp_path.glob("*.kernel"))

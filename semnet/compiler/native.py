@@ -21,6 +21,8 @@ ENTRY = "entry"
 """The name of the function that a module exports."""
 
 _KEPT_IN_MEMORY, _KEPT_ON_DISK = 256, 2000
+_OPTIMISED_LINES = 60_000
+"""Beyond this LLVM's optimiser, whose time grows faster than the code does, is left out."""
 _lock = threading.Lock()
 _loaded: OrderedDict[str, Native] = OrderedDict()
 
@@ -51,10 +53,10 @@ def _toolchain() -> bytes:
     return hashlib.sha256(repr((llvmlite.__version__, llvm.get_process_triple())).encode() + sources).digest()
 
 
-def _machine() -> Any:
+def _machine(effort: int = 2) -> Any:
     name, features = processor()
     target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(cpu=name, features=features, opt=2, jit=True)
+    return target.create_target_machine(cpu=name, features=features, opt=effort, jit=True)
 
 
 def load(description: object, write: Callable[[], Any]) -> Native:
@@ -85,9 +87,9 @@ def _object_code(path: Path, write: Callable[[], Any]) -> bytes:
         stored = path.read_bytes()
         if _seal(path, stored[32:]) == stored[:32]:
             return stored[32:]
-    module = llvm.parse_assembly(str(write()))
+    module = llvm.parse_assembly(text := str(write()))
     module.verify()
-    code = _machine().emit_object(module)
+    code = _machine(2 if text.count("\n") <= _OPTIMISED_LINES else 0).emit_object(module)
     with contextlib.suppress(OSError):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.write_bytes(_seal(path, code) + code)
