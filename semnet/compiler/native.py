@@ -21,7 +21,7 @@ ENTRY = "entry"
 """The name of the function that a module exports."""
 
 _KEPT_IN_MEMORY, _KEPT_ON_DISK = 256, 2000
-_OPTIMISED_LINES = 60_000
+_OPTIMISED_LINES = 120_000
 """Beyond this LLVM's optimiser, whose time grows faster than the code does, is left out."""
 _lock = threading.Lock()
 _loaded: OrderedDict[str, Native] = OrderedDict()
