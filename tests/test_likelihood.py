@@ -9,11 +9,11 @@ import pytest
 from scipy import stats
 
 import semnet as sn
-from semnet.cli.files import write_csv
 from semnet.fitting.likelihood import episode_log_likelihoods
 from semnet.fitting.records import Records
 from semnet.games import auction, centipede, grid, prisoners_dilemma, stackelberg, tiger, vehicle
 from semnet.policies import as_profile
+from semnet.storage.sheets import write_csv
 
 BIT = sn.Integer(0, 1)
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import semnet as sn
-from semnet.cli.files import write_csv
 from semnet.logs import read_log
+from semnet.storage.sheets import write_csv
 
 NAMES = ["time", "move"]
 

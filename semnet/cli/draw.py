@@ -22,8 +22,8 @@ def draw(
     json: Json = False,
 ) -> Output:
     """Draw a game's net."""
-    from semnet.cli.files import slug
     from semnet.cli.loading import load
+    from semnet.storage.sheets import slug
 
     game = load(name, settings).game
     path = out or Path(f"{slug(game.name)}.svg")

@@ -55,10 +55,10 @@ def identify(
 ) -> Output:
     """Find the profiles of attackers from states alone, and the best defence against them."""
     import semnet as sn
-    from semnet.cli.files import slug
     from semnet.cli.loading import load
     from semnet.identification import Setting
     from semnet.identification.summary import summary
+    from semnet.storage.sheets import slug
 
     asked = {"windows": windows, "samples": samples, "sensor_noise": sensor_noise}
     design = {option: value for option, value in asked.items() if value is not None}
@@ -148,8 +148,8 @@ def _write(found: Identification, folder: Path) -> list[Path]:
     import numpy as np
     import pandas as pd
 
-    from semnet.cli.files import write_csv
     from semnet.identification.plots import plot_path, plot_similarity
+    from semnet.storage.sheets import write_csv
 
     table = pd.DataFrame([window[:3] for window in found.windows], columns=["start", "end", "samples"])
     table["profile"] = pd.array([None if w.profile is None else w.profile + 1 for w in found.windows], dtype="Int64")

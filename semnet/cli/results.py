@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import semnet as sn
-from semnet.cli.files import slug, write_csv
 from semnet.drawing.matches import featured, lineup, matches
 from semnet.errors import FileError, listing
 from semnet.solving.equilibrium import Equilibrium
 from semnet.solving.rung import only, playing
 from semnet.storage.fingerprint import fingerprint
+from semnet.storage.sheets import slug, write_csv
 
 if TYPE_CHECKING:
     from semnet.drawing.panels import Panels

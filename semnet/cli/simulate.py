@@ -58,7 +58,7 @@ def simulate(
 
         plot_play(game, profile, loaded.panels(shown), plot, seed=seed, levels=levels)
     if csv:
-        from semnet.cli.files import write_csv
+        from semnet.storage.sheets import write_csv
 
         played = sn.simulate(game, profile, episodes=episodes or CSV_EPISODES, seed=seed, threads=threads)
         write_csv(played.to_frame(), csv)

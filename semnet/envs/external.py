@@ -18,7 +18,7 @@ from semnet.model.domains import Domain, Legal
 from semnet.model.game import Game
 from semnet.model.nodes import Body
 from semnet.policies import FunctionPolicy, Policy, Profile, as_profile
-from semnet.policies.declared import _decisions_named
+from semnet.policies.declared import decisions_named
 
 _ONE_CALL = threading.RLock()
 """Solvers run players on threads, and a model need not be thread-safe: those of Stable-Baselines3 are not."""
@@ -172,7 +172,7 @@ def wrap_policy(game: Game, name: str, model: Any, **options: Any) -> Policy:
     >>> bet_on_king.probabilities(card2="king", opening="bet")
     {'pass': 0.0, 'bet': 1.0}
     """
-    decision = _decisions_named(game, name)[0]
+    decision = decisions_named(game, name)[0]
     return wrap_player(game, game.domains[decision].player, model, **options)[decision]
 
 
@@ -186,7 +186,7 @@ def with_level0(game: Game, policies: Mapping[str, Any]) -> Game:
     'bet'
     """
     profile = as_profile(game, policies)
-    given = {game.domains[name].policy: profile[name] for key in policies for name in _decisions_named(game, key)}
+    given = {game.domains[name].policy: profile[name] for key in policies for name in decisions_named(game, key)}
     declared = {name: body for name, body in game.declared_level0.items() if game.domains[name].policy not in given}
     for policy in given.values():
         if not isinstance(policy, FunctionPolicy):

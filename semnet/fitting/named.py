@@ -11,7 +11,7 @@ from semnet.fitting.model import TREMBLE, Free, Model, Simplex, Types, Values
 from semnet.model.game import Game
 from semnet.model.spaces import Real
 from semnet.policies import Profile, as_profile
-from semnet.policies.declared import _decisions_named
+from semnet.policies.declared import decisions_named
 from semnet.solving.concept import Concept, solve
 
 
@@ -43,7 +43,7 @@ class Strategies(Model):
 
     def players(self, game: Game) -> Sequence[str]:
         keys = {key for profile in self.profiles.values() for key in profile}
-        named = {game.domains[decision].player for key in keys for decision in _decisions_named(game, key)}
+        named = {game.domains[decision].player for key in keys for decision in decisions_named(game, key)}
         return [player for player in game.players if player in named or not named]
 
     def types(self, game: Game, values: Values) -> Types:

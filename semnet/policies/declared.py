@@ -138,13 +138,13 @@ def as_profile(game: Game, given: Mapping[str, Any] | None) -> Profile:
         raise ModelError(f"A profile maps decisions to policies, as game.level0() does; {given!r} does not.{hint}")
     profile: Profile = {}
     for key, entry in sorted((given or {}).items(), key=lambda item: item[0] in game.domains):
-        decisions = _decisions_named(game, key)
+        decisions = decisions_named(game, key)
         policy = entry if isinstance(entry, Policy) else _from_function(game, decisions[0], entry)
         profile |= {decision: policy.on(game.domains[decision]) for decision in decisions}
     return {name: profile.get(name) or level0_policy(game, name) for name in game.domains}
 
 
-def _decisions_named(game: Game, key: str) -> list[str]:
+def decisions_named(game: Game, key: str) -> list[str]:
     if key in game.domains:
         return [key]
     if key in game.policy_uses:

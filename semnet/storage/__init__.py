@@ -1,1 +1,1 @@
-"""Solution files and checkpoints."""
+"""Solution files, checkpoints, and tables for spreadsheets."""

@@ -102,7 +102,7 @@ class Folder:
         container.write(self._file(point), document, {})
 
     def write_table(self, name: str, frame: pd.DataFrame) -> None:
-        from semnet.cli.files import write_csv
+        from semnet.storage.sheets import write_csv
 
         with tempfile.TemporaryDirectory() as scratch:
             write_csv(frame, draft := Path(scratch, name))
