@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import ctypes
-import math
-import threading
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from semnet.compiler import emit, native
+from semnet.compiler import devices, emit, native, vectors
 from semnet.compiler.graph import Op, needed
 from semnet.compiler.writer import has_wide_registers
 
@@ -19,7 +18,7 @@ WIDEST = 32
 
 _Host = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
 _Entry = ctypes.CFUNCTYPE(
-    ctypes.c_int64, ctypes.c_void_p, *[ctypes.c_int64] * 3, ctypes.c_uint64, *[ctypes.c_void_p] * 3, _Host
+    ctypes.c_int64, ctypes.c_void_p, *[ctypes.c_int64] * 2, ctypes.c_uint64, *[ctypes.c_void_p] * 3, _Host
 )
 
 Replay = Callable[[int, list[float]], Sequence[float]]
@@ -29,18 +28,6 @@ Replay = Callable[[int, list[float]], Sequence[float]]
 def padded(episodes: int) -> int:
     """The number of columns that a state needs for so many episodes."""
     return -(-episodes // WIDEST) * WIDEST
-
-
-class Workspace(threading.local):
-    """Arrays that each thread reuses, because the page faults of fresh memory can cost more than a kernel does."""
-
-    def array(self, name: str, *shape: int, dtype: type = np.float64) -> np.ndarray:
-        """An array in place of the last with this name. It starts on a cache line, so no vector straddles two."""
-        size = math.prod(shape) * np.dtype(dtype).itemsize
-        if len(vars(self).get(name, ())) < size or name not in vars(self):
-            raw = np.empty(size + 64, dtype=np.uint8)
-            vars(self)[name] = raw[-raw.ctypes.data % 64 :]
-        return vars(self)[name][:size].view(dtype).reshape(shape)
 
 
 def _lanes(ops: Sequence[Op]) -> int:
@@ -61,7 +48,8 @@ class Kernel:
     def __init__(self, updates: Mapping[int, Op], records: Sequence[Op], goes_on: Op, checks: Sequence[Op]) -> None:
         ops = needed([*updates.values(), *records, goes_on, *checks])
         positions = {op: at for at, op in enumerate(ops)}
-        self._arrays: list[np.ndarray] = []
+        self.arrays: dict[int, np.ndarray] = {}
+        """By their places in `pool`, which holds the bits of each constant and the address of each array."""
         self._widths = {op.data[0]: len(op.args) - 1 for op in ops if op.name == "replay"}
         pool: list[int] = []
         lines = []
@@ -69,36 +57,48 @@ class Kernel:
             data = op.data
             if op.name in ("constant", "gather", "array"):
                 data = len(pool)
-                pool.append(self._pooled(op))
+                pool.append(self._pooled(op, data))
             lines.append(emit.Line(op.name, op.type, tuple([positions[arg] for arg in op.args]), data))
-        self._pool = np.array(pool, dtype=np.uint64)
+        self.pool = np.array(pool, dtype=np.uint64)
         self._rows = 1 + max([*updates, *(op.data for op in ops if op.name == "input" and op.type == "real")])
-        self._records, self._lanes = len(records), _lanes(ops)
-        listing = emit.Listing(
+        self.listing = emit.Listing(
             tuple(lines),
             tuple((row, positions[op]) for row, op in updates.items()),
             tuple(positions[op] for op in records),
             positions[goes_on],
-            self._lanes,
+            _lanes(ops),
         )
-        self._native = native.load([[*map(tuple, lines)], *listing[1:]], lambda: emit.module(listing))
-        self._entry = _Entry(self._native.address)
 
-    def _pooled(self, op: Op) -> int:
+    @functools.cached_property
+    def _code(self) -> tuple[Any, native.Native]:
+        found = native.load(self.listing.description, lambda: vectors.module(self.listing))
+        return _Entry(found.address), found
+
+    @functools.cached_property
+    def _launcher(self) -> Any:
+        from semnet.compiler.cuda.episodes import Launcher
+
+        return Launcher(self.listing, len(self.pool))
+
+    def _pooled(self, op: Op, slot: int) -> int:
         if op.name == "constant":
             return op.data if op.type == "word" else int(np.float64(op.data).view(np.uint64))
-        self._arrays.append(op.data)
+        self.arrays[slot] = op.data
         return op.data.ctypes.data
 
     def run(self, state: np.ndarray, steps: int, key: int, replay: Replay, records: np.ndarray | None = None) -> None:
         """Advance `state[row, episode]` in place by up to `steps` steps, filling `records[step, record, episode]`.
 
         The interpreter lock is released, except while `replay` runs. What that raises is raised here.
+        It runs on the device that holds the state.
         """
-        episodes, lanes = state.shape[1], self._lanes
+        episodes, lanes, width = state.shape[1], self.listing.lanes, len(self.listing.records)
         assert state.flags.c_contiguous and state.dtype == float and len(state) >= self._rows
         assert steps > 0 and episodes > 0 and episodes % WIDEST == 0
-        assert records is None or (records.flags.c_contiguous and records.shape == (steps, self._records, episodes))
+        assert records is None or (records.flags.c_contiguous and records.shape == (steps, width, episodes))
+        if devices.holding(state) is not devices.CPU:
+            self._launcher.run(self, state, steps, key, replay, records)
+            return
         exchange: Any = (ctypes.c_double * (lanes * max([2, *self._widths.values()])))()
         raised: list[BaseException] = []
 
@@ -114,7 +114,6 @@ class Kernel:
             return len(raised)
 
         place = None if records is None else records.ctypes.data
-        pool = self._pool.ctypes.data
-        self._entry(state.ctypes.data, episodes, episodes // lanes, steps, key, pool, place, exchange, _Host(host))
+        self._code[0](state.ctypes.data, episodes, steps, key, place, self.pool.ctypes.data, exchange, _Host(host))
         if raised:
             raise raised[0]

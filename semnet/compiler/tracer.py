@@ -235,7 +235,8 @@ def _is_ordinary(kind: Any) -> bool:
 
 def _is_followed(module: str | None) -> bool:
     """Whether code is traced into. The big libraries are not: they inspect the types of their arguments."""
-    return not is_library(module) or str(module).partition(".")[0] not in _OPAQUE
+    package = str(module).partition(".")[0]
+    return package not in _OPAQUE or not (package == "numpy" or is_library(module))  # Wherever NumPy is installed.
 
 
 def _is_pure(function: Any) -> bool:
