@@ -44,8 +44,8 @@ class Bounds:
 
 def _interval(op: Op, *args: Interval | None) -> Interval | None:
     name = op.name
-    if name == "bits_to_real" and op.args[0].name == "shift":
-        return 0.0, 2.0 ** (64 - op.args[0].data)
+    if name == "unit":
+        return 2.0**-53, 1 - 2.0**-53
     if None in args or op.type not in ("real", "flag"):
         return None
     row: list[Any] = [name, *args]

@@ -110,7 +110,7 @@ class Frame:
             while self.waiting:
                 at, turning = key = min(self.waiting)
                 state = self._merged(self.waiting.pop(key))
-                tracer.path = state.path
+                tracer.path, _ = state.path, state.path.holds  # A kernel can only skip code that comes after its flag.
                 try:
                     self._follow(self._turn(-turning) if turning else at, state)
                 except Deferred:

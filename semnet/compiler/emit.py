@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 
-from semnet.compiler.skipping import Tail, Tails
+from semnet.compiler.skipping import Region, Regions
 from semnet.compiler.writer import BIT, DOUBLE, INT, POINTER, SINGLE, Value, Writer
 
 _SCALARS = {"real": DOUBLE, "word": INT, "flag": BIT}
@@ -76,13 +76,14 @@ class Emitter(ABC):
 
     def _episodes(self, index: Value) -> None:
         w, (lines, updates, records, goes_on, _) = self.w, self.listing
-        first = w.mul(index, INT(w.lanes))
+        self._first = first = w.mul(index, INT(w.lanes))
         changing = dict(updates)
         read = {line.data: at for at, line in enumerate(lines) if line.name == "input" and line.type == "real"}
         varying: set[int] = set()
+        steady = []
         for at, line in enumerate(lines):
             if (
-                line.name in ("gather", "replay", "network")
+                line.name in ("gather", "replay", "network", "steps")
                 or not varying.isdisjoint(line.args)
                 or (read.get(line.data) == at and line.data in changing)
             ):
@@ -90,15 +91,17 @@ class Emitter(ABC):
             elif read.get(line.data) == at:
                 self.values[at] = w.read_vector(self.state, DOUBLE, w.offset((line.data, self.stride), (first, 1)))
             else:
-                self._compute(at)
+                steady.append(at)
+        regions = Regions(lines, [*changing.values(), *records, goes_on], set(steady))
+        self._run(regions.arranged(steady))
         places = [w.offset((column, self.stride), (first, 1)) for column in changing]
 
         def stage(step: Value, *carried: Value) -> tuple[Value, list[Value]]:
+            self._step = step
             self.values |= {
                 read[column]: value for column, value in zip(changing, carried, strict=True) if column in read
             }
-            tails = Tails(lines, [*changing.values(), *records, goes_on])
-            self._run(tails.arranged(sorted(varying - set(read.values()))))
+            self._run(regions.arranged(sorted(varying - set(read.values()))))
             if records:
                 w.only_if(w.icmp_unsigned("!=", self.records, POINTER(None)), lambda: self._record(step, first), [])
             step = w.add(step, INT(1))
@@ -109,20 +112,28 @@ class Emitter(ABC):
         for value, place in zip(results[1:], places, strict=True):
             w.write(value, self.state, place)
 
-    def _run(self, order: Sequence[int | Tail]) -> None:
+    def _run(self, order: Sequence[int | Region], reached: Value | None = None) -> None:
         for entry in order:
-            if isinstance(entry, Tail):
-                self._run_if_reached(entry)
+            if isinstance(entry, Region):
+                self._run_if_reached(entry, reached)
             else:
                 self._compute(entry)
 
-    def _run_if_reached(self, tail: Tail) -> None:
-        def body() -> list[Value]:
-            self._run(tail.body)
-            return [self.values[at] for at in tail.results]
+    def _run_if_reached(self, region: Region, reached: Value | None) -> None:
+        w, lines = self.w, self.listing.lines
+        for at, truth in region.conditions:
+            holds = self.values[at] if truth else w.not_(self.values[at])
+            reached = holds if reached is None else w.and_(reached, holds)
 
-        zeros = [self.w.vector(_SCALARS[self.listing.lines[at].type])(None) for at in tail.results]
-        self.values |= zip(tail.results, self.w.only_if(self._any(self.values[tail.guard]), body, zeros), strict=True)
+        def body() -> list[Value]:
+            self._run(region.body, reached)
+            return [self.values[at] for at in region.results]
+
+        skipped = [
+            w.vector(_SCALARS[lines[at].type])(None) if same is None else self._value(same)
+            for at, same in region.results.items()
+        ]
+        self.values |= zip(region.results, w.only_if(self._any(reached), body, skipped), strict=True)
 
     def _record(self, step: Value, first: Value) -> list[Value]:
         w, records = self.w, self.listing.records
@@ -151,6 +162,8 @@ class Emitter(ABC):
                 return w.fcmp_ordered(name, *args)
             case "flag":
                 return w.filled(BIT, line.data)
+            case "literal":
+                return w.filled(DOUBLE, float(line.data))
             case "not":
                 return w.not_(*args)
             case "neg":
@@ -165,9 +178,15 @@ class Emitter(ABC):
                 return self._word(*args)
             case "to_real":
                 return w.sitofp(args[0], w.vector(DOUBLE))
-            case "bits_to_real":  # Of at most 52 bits.
-                biased = w.or_(args[0], w.filled(INT, _bits_of(2.0**52)))
-                return w.fsub(w.bitcast(biased, w.vector(DOUBLE)), w.filled(DOUBLE, 2.0**52))
+            case "unit":  # (bits + 1/2) / 2**52, exactly.
+                above_one = w.bitcast(w.or_(args[0], w.filled(INT, _bits_of(1.0))), w.vector(DOUBLE))
+                return w.fsub(above_one, w.filled(DOUBLE, 1 - 2.0**-53))
+            case "usually":  # So often true that no code is skipped without it.
+                return args[0]
+            case "first":  # A row of the state as the call found it.
+                return w.read_vector(self.state, DOUBLE, w.offset((line.data, self.stride), (self._first, 1)))
+            case "steps":  # Those taken in this call, times a word.
+                return w.spread(w.mul(self._step, INT(line.data)))
             case "input":
                 return w.spread(self.key)
             case "array":

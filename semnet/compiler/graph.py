@@ -9,7 +9,17 @@ import numpy as np
 
 Type = Literal["real", "flag", "word", "several"]
 
-_COSTS = {"constant": 0, "flag": 0, "input": 0, "div": 4, "sqrt": 6, "gather": 10, "libm": 30}
+_COSTS = {
+    "constant": 0,
+    "literal": 0,
+    "flag": 0,
+    "input": 0,
+    "div": 4,
+    "sqrt": 6,
+    "gather": 10,
+    "libm": 30,
+    "network": 300,
+}
 
 
 class Op:
@@ -178,6 +188,6 @@ def needed(results: Iterable[Op]) -> list[Op]:
     return sorted(found, key=lambda op: op.serial)
 
 
-def cost(ops: Iterable[Op]) -> int:
+def cost(ops: Iterable[Any]) -> int:
     """The time that operations take, in additions."""
     return sum(_COSTS.get(op.name, 1) for op in ops)

@@ -33,7 +33,7 @@ def padded(episodes: int) -> int:
 def _lanes(ops: Sequence[Op]) -> int:
     """A short stage needs many episodes in flight to hide its latency. A long one would only compile more slowly."""
     size = sum(10 if op.name == "replay" else op.name != "constant" for op in ops)
-    lanes = WIDEST if size < 200 else WIDEST // 2 if size < 1000 else WIDEST // 4
+    lanes = WIDEST if size < 500 else WIDEST // 2 if size < 2000 else WIDEST // 4
     return max(lanes if has_wide_registers() else lanes // 2, 16 if any(op.name == "network" for op in ops) else 4)
 
 
@@ -54,13 +54,17 @@ class Kernel:
         pool: list[int] = []
         lines = []
         for op in ops:
-            data = op.data
-            if op.name in ("constant", "gather", "array"):
+            name, data = op.name, op.data
+            if name == "constant" and op.type == "real" and type(data) is int and abs(data) <= 1:
+                name = "literal"  # LLVM has shorter code for these. Other numbers are data, and share their code.
+            elif name in ("constant", "gather", "array"):
                 data = len(pool)
                 pool.append(self._pooled(op, data))
-            lines.append(emit.Line(op.name, op.type, tuple([positions[arg] for arg in op.args]), data))
+            lines.append(emit.Line(name, op.type, tuple([positions[arg] for arg in op.args]), data))
         self.pool = np.array(pool, dtype=np.uint64)
-        self._rows = 1 + max([*updates, *(op.data for op in ops if op.name == "input" and op.type == "real")])
+        self._rows = 1 + max(
+            [*updates, *(op.data for op in ops if op.name in ("input", "first") and op.type == "real")]
+        )
         self.listing = emit.Listing(
             tuple(lines),
             tuple((row, positions[op]) for row, op in updates.items()),

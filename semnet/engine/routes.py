@@ -75,7 +75,7 @@ def _no_draw(draw: int) -> float:
 
 def unit(at: Op, salt: int, draw: Op | int = 0) -> Op:
     """The operations for one number of a random stream."""
-    return streams.to_unit(streams.bits(at, salt, draw).apply("bits_to_real", "real"))
+    return streams.to_unit(streams.bits(at, salt, draw))
 
 
 class Translation(Codec):

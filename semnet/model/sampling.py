@@ -17,6 +17,7 @@ _TAIL_TOP = (-0.007784894002430293, -0.3223964580411365, -2.400758277161838, -2.
 _TAIL_BOTTOM = (0.007784695709041462, 0.3224671290700398, 2.445134137142996, 3.754408661907416, 1.0)
 _TAIL_START = 0.02425
 
+_STRIDE = 6
 _INVERT_BELOW = 10
 """Counts with a smaller mean are drawn by inversion; the rejection samplers hold only above it."""
 
@@ -87,12 +88,14 @@ def log_gamma(shape: float, uniform: Callable[[int], float]) -> float:
 
 def _invert(u: float, first: float, ratio: Callable[[int], float]) -> int:
     """Inversion for a count with P(0) = first and P(k + 1) = ratio(k) P(k)."""
-    count, mass = 0, first
-    while u > mass > 0:
-        u -= mass
-        mass *= ratio(count)
-        count += 1
-    return count
+    count, tried, mass, total = 0, 0, first, first
+    while True:
+        for _ in range(_STRIDE):  # Counting without a branch is the quicker way for a kernel.
+            count += u > total and mass > 0
+            mass *= ratio(tried)
+            total, tried = total + mass, tried + 1
+        if not (u > total and mass > 0):
+            return count
 
 
 def poisson(rate: float, uniform: Callable[[int], float]) -> int:

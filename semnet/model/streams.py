@@ -14,7 +14,7 @@ from typing import Any
 from semnet.errors import SemnetError
 
 _WORD = 2**64 - 1
-_GOLDEN = 0x9E3779B97F4A7C15
+STAGE_STEP = _GOLDEN = 0x9E3779B97F4A7C15
 _DRAW_STEP = 0xD1B54A32D192ED03
 
 
@@ -38,7 +38,7 @@ def _mix(word: Any) -> Any:
 
 def position(run: Any, episode: Any, stage: Any) -> Any:
     """Where all streams of one stage of one episode stand."""
-    return _mix((run + episode * _GOLDEN) & _WORD) + stage * _GOLDEN
+    return _mix((run + episode * _GOLDEN) & _WORD) + stage * STAGE_STEP
 
 
 def bits(at: Any, node: Any, draw: Any) -> Any:
@@ -48,7 +48,7 @@ def bits(at: Any, node: Any, draw: Any) -> Any:
 
 def to_unit(random_bits: Any) -> Any:
     """A number strictly between 0 and 1."""
-    return (random_bits + 0.5) * 2.0**-52
+    return (random_bits + 0.5) * 2.0**-52 if isinstance(random_bits, int) else random_bits.apply("unit", "real")
 
 
 def stream(run: int, episode: int, stage: int, node: int) -> Callable[[int], float]:
