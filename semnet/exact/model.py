@@ -13,7 +13,7 @@ import numpy as np
 from semnet.errors import RunError, SolverError
 from semnet.exact.budget import LIMIT, Budget
 from semnet.exact.building import Builder, Question, pass_work
-from semnet.exact.layers import Layer, log_or_tremble
+from semnet.exact.layers import LOG_TREMBLE, Layer, log_or_tremble
 from semnet.exact.outcomes import Outcomes
 from semnet.exact.sets import Meeting, Sets
 from semnet.model.game import Game
@@ -118,13 +118,18 @@ class ExactGame:
                     reach += math.log(max(layer.discount, 1e-300))
         return self._normalised({at: np.exp(found[at] - top[self.sets_of(self.layers[at])]) for at in mine}, top)
 
-    def plain_beliefs(self, behaviour: np.ndarray, player: int) -> Beliefs:
-        """Discounted beliefs, several times more quickly, but zero at the sets that play does not reach."""
+    def reached_beliefs(self, behaviour: np.ndarray, player: int, *, discounted: bool = False) -> Beliefs | None:
+        """A player's `beliefs` by the quick way, if play reaches all of its sets so often that no tremble counts."""
+        plain = self.plain_beliefs(behaviour, player, discounted=discounted)
+        return plain if (plain.log_mass[self.sets.player == player] > LOG_TREMBLE / 2).all() else None
+
+    def plain_beliefs(self, behaviour: np.ndarray, player: int, *, discounted: bool = True) -> Beliefs:
+        """Beliefs several times more quickly, but zero at the sets that play does not reach."""
         reach, found = np.ones(1), {}
         for at, layer in enumerate(self.layers):
             if layer.player == player:
                 found[at] = reach
-            reach = layer.forward(reach, behaviour) * layer.discount
+            reach = layer.forward(reach, behaviour) * (layer.discount if discounted else 1.0)
         return self._normalised(found, np.zeros(len(self.sets)))
 
     def _normalised(self, reach: Mapping[int, np.ndarray], log_unit: np.ndarray) -> Beliefs:

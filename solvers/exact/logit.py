@@ -10,9 +10,13 @@ from semnet.exact import ExactGame
 from semnet.solving.method import Quality
 
 _MEMORY, _SETTLED = 8, 1e-11
+_PASSING = 1e-5
+"""A fixed point below the wanted precision only starts the next stride, so it need be no closer than this."""
 _STEPS, _SLIDE, _WORK = 40, 200, 3e9
 _NEAR, _FOLD = 0.25, 1e-3
 """The most that a probability may move in one stride, and the shortest stride as a share of the precision."""
+_DRIFT = 100
+"""An iteration is taken to end within this many of its latest steps, so a stride that is too long is given up early."""
 
 
 def logit_response(
@@ -23,12 +27,14 @@ def logit_response(
     With enough recall one sweep finds it. Otherwise the precision rises from zero in strides that keep to one branch.
     """
     sets, allowed = model.sets, int(np.clip(_WORK / (4 * model.pass_work), 200, 10_000))
+    all_reached = True
 
     def respond(logits: np.ndarray, sharpness: float, floor: float = -200.0) -> np.ndarray:
+        nonlocal all_reached
         behaviour = sets.logit(logits)
-        sweep = model.sweep(
-            behaviour, player, model.beliefs(behaviour), lambda part, values, _: part.logit(values, sharpness)
-        )
+        quick = model.reached_beliefs(behaviour, player) if all_reached else None
+        all_reached, beliefs = quick is not None, quick or model.beliefs(behaviour)
+        sweep = model.sweep(behaviour, player, beliefs, lambda part, values, _: part.logit(values, sharpness))
         watch(sweep.value)
         return np.maximum(sharpness * (sweep.action_values - sets.greatest(sweep.action_values)[sets.of]), floor)
 
@@ -41,9 +47,10 @@ def logit_response(
         points, images, settled = [logits], list[np.ndarray](), False
         while not settled and len(images) < _STEPS:
             images.append(respond(points[-1], goal))
-            settled = apart(images[-1], points[-1]) <= _SETTLED
+            error = apart(images[-1], points[-1])
+            settled = error <= (_SETTLED if goal == precision else _PASSING)
             points.append(_extrapolated(points[-_MEMORY:], images[-_MEMORY:], sets.logit(images[-1])))
-            if len(images) > 2 and not folded and apart(images[-1], logits) > 2 * _NEAR:
+            if len(images) > 2 and not folded and apart(images[-1], logits) > _NEAR + min(_NEAR, _DRIFT * error):
                 break
         allowed -= len(images)
         unique = settled and len(images) <= 2 and not reached

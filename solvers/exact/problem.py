@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 
 from semnet.exact import ExactGame
-from semnet.exact.layers import LOG_TREMBLE
 from semnet.exact.model import Beliefs, Sweep, Update
 from semnet.exact.sets import Sets
 
@@ -33,10 +32,8 @@ class Problem:
         return self.playing(self.sets.logit(self._rng.normal(0, spread, len(self.start))))
 
     def beliefs(self, behaviour: np.ndarray) -> Beliefs:
-        plain = self.model.plain_beliefs(behaviour, self.player)
-        if (plain.log_mass[self.own] > LOG_TREMBLE / 2).all():
-            return plain
-        return self.model.beliefs(behaviour, self.player, discounted=True)
+        quick = self.model.reached_beliefs(behaviour, self.player, discounted=True)
+        return quick or self.model.beliefs(behaviour, self.player, discounted=True)
 
     def sweep(self, behaviour: np.ndarray, beliefs: Beliefs, update: Update | None = None) -> Sweep:
         return self.model.sweep(behaviour, self.player, beliefs, update)
