@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 
 import numpy as np
@@ -35,7 +34,9 @@ class Ridges:
         moving = np.arange(len(point)) != held
         slope = self._slope(point, moving)
         for _ in range(_MOST_STEPS):
-            if not slope[moving].all() or height(point) <= WORST:
+            # A slope also vanishes at the very top of a hill.
+            level = np.flatnonzero(moving & (slope == 0))
+            if height(point) <= WORST or any(self._search.is_flat(point, axis, held) for axis in level):
                 break
             free = moving & np.where(slope > 0, point < 1, point > 0)
             step = np.zeros(len(point))
@@ -56,9 +57,9 @@ class Ridges:
         return self._search.climb(point, held)
 
     def _slope(self, point: np.ndarray, moving: np.ndarray) -> np.ndarray:
-        height, slope, steps = self._search.height, np.zeros(len(point)), _inward(point, _SLOPE_STEP)
-        for axis in np.flatnonzero(moving):
-            slope[axis] = (height(point + steps[axis]) - height(point)) / steps[axis, axis]
+        slope, steps = np.zeros(len(point)), _inward(point, _SLOPE_STEP)
+        here, *nudged = self._search.heights([point, *(point + steps[moving])])
+        slope[moving] = (np.array(nudged) - here) / steps.diagonal()[moving]
         return slope
 
 
@@ -69,8 +70,8 @@ def _inward(point: np.ndarray, length: float) -> np.ndarray:
 
 def _curvature(search: Search, summit: np.ndarray) -> np.ndarray | None:
     """Minus the Hessian, unless some direction is so flat that the whole box loses under 1/2 along it."""
-    height, steps, found = search.height, _inward(summit, _CURVE_STEP), np.empty((len(summit),) * 2)
-    for a, b in itertools.combinations_with_replacement(range(len(summit)), 2):
-        bend = height(summit + steps[a]) + height(summit + steps[b]) - height(summit + steps[a] + steps[b])
-        found[a, b] = found[b, a] = (bend - height(summit)) / (steps[a, a] * steps[b, b])
+    steps, found, (a, b) = _inward(summit, _CURVE_STEP), np.empty((len(summit),) * 2), np.triu_indices(len(summit))
+    heights = search.heights([summit, *(summit + steps), *(summit + steps[a] + steps[b])])
+    top, once, twice = np.split(heights, [1, 1 + len(summit)])
+    found[a, b] = found[b, a] = (once[a] + once[b] - twice - top) / (steps[a, a] * steps[b, b])
     return found if abs(found).max() < 1e15 and np.linalg.eigvalsh(found)[0] > 1 else None

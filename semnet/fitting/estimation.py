@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -24,6 +25,7 @@ from semnet.plugins import installed
 from semnet.solving.concept import Concept
 
 _EPISODES = 200
+_FAILURES = SolverError, RunError, ModelError
 
 
 def fit(
@@ -69,11 +71,15 @@ def fit(
     def height(values: Values) -> float:
         try:
             return objective(values, forgiving=True) + chosen.log_prior(values)
-        except (SolverError, RunError, ModelError) as failure:
+        except _FAILURES as failure:
             failures[:] = failures[:1] or [failure]
             return WORST
 
-    search = Search(height, box)
+    def prepare(trials: Sequence[Values]) -> None:
+        with contextlib.suppress(*_FAILURES):  # `height` meets the same failure, at the trial that causes it.
+            objective.prepare(trials)
+
+    search = Search(height, box, prepare)
     summit = box.tidy(search.summit())
     if search.height(summit) <= WORST and failures:
         raise failures[0]

@@ -54,7 +54,8 @@ def profile_range(search: Search, summit: np.ndarray, axis: int, confidence: flo
                 starts = [_extended(summit, direction, axis, ridge[near], at)]
             for start in starts:
                 start[axis] = at
-            point = ridges.climb(max(starts, key=lambda one: search.height(one, axis)), axis)
+            best = int(np.argmax(search.heights(starts, axis))) if len(starts) > 1 else 0
+            point = ridges.climb(starts[best], axis)
             losses[at] = max(0.0, top - search.height(point, axis))
             if losses[at] <= reach**2:
                 ridge[at] = point

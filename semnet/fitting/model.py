@@ -80,6 +80,10 @@ class Model(ABC):
     def types(self, game: Game, values: Values) -> Types:
         """The types in any game, each with a profile. A profile that is returned again is not evaluated again."""
 
+    def prepare(self, game: Game, trials: Sequence[Values]) -> None:
+        """Optionally, work ahead for several values whose `types` are asked for next, if that is quicker together."""
+        return None
+
     def one_shot(self, matrices: Matrices) -> Callable[[Values], Types] | None:
         """Optionally, a quick way to the types in many one-shot games at once, which is then used for such games.
 

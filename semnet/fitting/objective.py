@@ -100,6 +100,19 @@ class Objective:
         return [player for player in wanted if game.decisions_of(player)]
 
     def __call__(self, values: Values, *, forgiving: bool = False) -> float:
+        games = self._games_at(values)
+        with np.errstate(divide="ignore"):
+            return self._sample.log_likelihood(games, values, _FLOOR if forgiving else -math.inf)
+
+    def prepare(self, trials: Sequence[Values]) -> None:
+        """Let the model work ahead, for the trials that have the same games as the first."""
+        games = self._games_at(trials[0])
+        alike = [each for each in trials if all(each[name] == trials[0][name] for name in self.game_parameters)]
+        for game in dict.fromkeys(games.games):
+            if game not in games.entries:
+                self.model.prepare(game, alike)
+
+    def _games_at(self, values: Values) -> _Games:
         if (setting := [values[name] for name in self.game_parameters]) != self._setting[0]:
             changed = {game: with_values(game, self.game_parameters, values) for game in dict.fromkeys(self.games)}
             games = [changed[game] for game in self.games]
@@ -108,8 +121,7 @@ class Objective:
                     self, [each.under(game) for each, game in zip(self._records, games, strict=True)]
                 )
             self._setting = setting, _Games(self.model, games)
-        with np.errstate(divide="ignore"):
-            return self._sample.log_likelihood(self._setting[1], values, _FLOOR if forgiving else -math.inf)
+        return self._setting[1]
 
     def impossible(self, values: Values) -> SemnetError:
         """The error for data that have probability zero at these values."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from scipy import optimize
@@ -67,18 +67,27 @@ def _coordinate(axis: Free, value: float) -> float:
 
 
 class Search:
-    """Keeps the height of every point that it has tried in `tried`."""
+    """Keeps the height of every point that it has tried in `tried`. `prepare` hears of those tried together."""
 
-    def __init__(self, function: Callable[[Values], float], box: Box) -> None:
-        self._function, self.box = function, box
+    def __init__(
+        self, function: Callable[[Values], float], box: Box, prepare: Callable[[Sequence[Values]], None] | None = None
+    ) -> None:
+        self._function, self.box, self._prepare = function, box, prepare
         self.tried: dict[tuple[float, ...], float] = {}
 
     def height(self, point: np.ndarray, held: int | None = None) -> float:
-        point = self.box.tidy(point, held)
-        if (key := tuple(point.tolist())) not in self.tried:
-            height = self._function(self.box.values(point))
+        return self.heights([point], held)[0]
+
+    def heights(self, points: Iterable[np.ndarray], held: int | None = None) -> list[float]:
+        tidied = [self.box.tidy(point, held) for point in points]
+        keys = [tuple(point.tolist()) for point in tidied]
+        new = {key: self.box.values(point) for key, point in zip(keys, tidied, strict=True) if key not in self.tried}
+        if self._prepare and len(new) > 1:
+            self._prepare(list(new.values()))
+        for key, values in new.items():
+            height = self._function(values)
             self.tried[key] = height if height > WORST else WORST
-        return self.tried[key]
+        return [self.tried[key] for key in keys]
 
     def summit(self) -> np.ndarray:
         """The highest point, from a survey of the whole box and climbs from its best places."""
@@ -91,7 +100,8 @@ class Search:
         # Roberts' additive recurrence spreads any number of points evenly, and needs no seed.
         ratio = optimize.brentq(lambda x: (size + 1) * math.log(x) - math.log1p(x), 1, 2)
         steps = np.arange(1, min(_POINTS_EACH * size, _MOST_POINTS) + 1)[:, None] * ratio ** -np.arange(1.0, size + 1)
-        points += sorted((0.5 + steps) % 1, key=self.height, reverse=True)[:_CLIMBS]
+        survey = (0.5 + steps) % 1
+        points += list(survey[np.argsort(np.negative(self.heights(survey)), kind="stable")[:_CLIMBS]])
         peaks: list[np.ndarray] = []
         for point in points:
             peaks.append(self.climb(point, known=peaks))
@@ -105,7 +115,7 @@ class Search:
             point = self._slide(point, moving, held, known)
             reached = self.height(point, held)
             for axis in moving:
-                if self._is_flat(point, axis, held):
+                if self.is_flat(point, axis, held):
                     point = self.box.tidy(self._line(point, axis, held, _SCAN, smooth=False), held)
             if self.height(point, held) <= reached + _NO_GAIN:
                 break
@@ -113,7 +123,7 @@ class Search:
 
     def _slide(self, point: np.ndarray, moving: list[int], held: int | None, known: Sequence[np.ndarray]) -> np.ndarray:
         # The first step has length 1, so stretched coordinates keep it from leaping across the box.
-        stretch = 20.0
+        stretch, step = 20.0, 1e-6
 
         def placed(coordinates: np.ndarray) -> np.ndarray:
             moved = point.copy()
@@ -125,19 +135,26 @@ class Search:
             if any(abs(here - peak).max() < _SAME_HILL and self.height(here) < self.height(peak) for peak in known):
                 raise StopIteration
 
+        def depth_and_slope(coordinates: np.ndarray) -> tuple[float, np.ndarray]:
+            nudged = coordinates + np.diag(np.where(coordinates + step > stretch, -step, step))
+            depths = -np.array(self.heights(map(placed, [coordinates, *nudged]), held)) / unit
+            return depths[0], (depths[1:] - depths[0]) / (nudged.diagonal() - coordinates)
+
         size = 1 + abs(self.height(point, held))
         unit, tolerance = 1 + size / 1000, 1e-11 * size if held is None else PROFILE_GAIN
         found = optimize.minimize(
-            lambda coordinates: -self.height(placed(coordinates), held) / unit,
+            depth_and_slope,
             stretch * point[moving],
+            jac=True,
             method="L-BFGS-B",
             bounds=[(0, stretch)] * len(moving),
             callback=stop_if_known,
-            options={"ftol": tolerance / size, "gtol": 1e-4, "eps": 1e-6, "maxiter": 300},
+            options={"ftol": tolerance / size, "gtol": 1e-4, "maxiter": 300},
         )
         return max(point, self.box.tidy(placed(found.x), held), key=lambda one: self.height(one, held))
 
-    def _is_flat(self, point: np.ndarray, axis: int, held: int | None) -> bool:
+    def is_flat(self, point: np.ndarray, axis: int, held: int | None) -> bool:
+        """Whether a small step along one coordinate changes nothing."""
         if any(axis in members for members in self.box.simplices):
             return False
         nudged = _with(point, axis, point[axis] + math.copysign(1000 * _NUDGE, 0.5 - point[axis]))
@@ -159,7 +176,7 @@ class Search:
             if smooth:
                 best = max((_refined(height, grid, peak) for peak in _peaks(heights)), key=height)
                 best_point = _with(point, axis, best)
-                flat = self._is_flat(best_point, axis, held)
+                flat = self.is_flat(best_point, axis, held)
                 return self._line(best_point, axis, held, _SCAN, smooth=False) if flat else best_point
             first = last = int(heights.argmax())
             while last + 1 < len(grid) and heights[last + 1] == heights[first]:

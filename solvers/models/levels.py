@@ -14,7 +14,7 @@ from semnet.model.game import Game
 from semnet.solvers.cognitive_hierarchy import CognitiveHierarchy
 from semnet.solvers.exact import Exact
 from semnet.solvers.ladder import Ladder
-from semnet.solvers.models.sweeps import logit_levels
+from semnet.solvers.models.sweeps import logit_levels, prepare_levels
 from semnet.solving.choice import choose
 from semnet.solving.concept import solve
 
@@ -99,6 +99,10 @@ class Levels(Model):
             solution = solve(game, ladder, progress=False)
             game.memo[Levels] = key, [solution.profile(level) for level in range(ladder.height + 1)]
         return Types(shares, game.memo[Levels][1], tremble)
+
+    def prepare(self, game: Game, trials: Sequence[Values]) -> None:
+        if self._plain(game) and not self.best_responses:
+            prepare_levels(game, [self._settled(values)[0] for values in trials])
 
     def _plain(self, game: Game) -> bool:
         """Whether all players respond exactly and at once."""

@@ -3,75 +3,99 @@
 from __future__ import annotations
 
 import itertools
-import math
-from collections.abc import Hashable
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from semnet.errors import SolverError
 from semnet.exact import ExactGame, exact_game
 from semnet.exact.budget import CHEAP
-from semnet.exact.layers import log_or_tremble
 from semnet.model.game import Game
 from semnet.solvers.ladder import Ladder
+from semnet.solvers.models.passes import Passes
+from semnet.solving.rung import Shares
 
 _MOST_SWEEPS, _SETTLED = 500, 1e-11
 _MOST_CELLS = 20_000_000
+_BATCH_CELLS = 1_000_000
+"""Ladders share a pass up to this many edges in all their lineups. Beyond it, there is no overhead left to share."""
 _KEPT = 4
+
+
+class _Setting(NamedTuple):
+    """All that decides the levels of a ladder. `beliefs[k]` is what level k + 1 believes of an opponent."""
+
+    precision: float
+    beliefs: tuple[Shares, ...]
 
 
 def logit_levels(game: Game, ladder: Ladder) -> np.ndarray | None:
     """The behaviour of each level, for players who respond at once. None where the general solver is needed."""
-    if _Sweeper not in game.memo:
-        game.memo[_Sweeper] = _Sweeper.of(game)
-    sweeper: _Sweeper | None = game.memo[_Sweeper]
-    if sweeper is None or ladder.precision is None:
+    if (sweeper := _Sweeper.of(game)) is None or (setting := _setting(ladder)) is None:
         return None
-    # A search often moves only the shares or a tremble, which leaves the levels as they were.
-    key = ladder.precision, tuple(tuple(ladder.belief(highest)) for highest in range(ladder.height))
-    if key not in sweeper.recent:
-        sweeper.recent = dict(list(sweeper.recent.items())[1 - _KEPT :])
-        sweeper.recent[key] = _levels(sweeper, ladder, ladder.precision)
-    plays = sweeper.recent[key]
+    sweeper.solve([setting])
+    plays = sweeper.recent[setting]
     return None if plays is None else plays.copy()
 
 
-def _levels(sweeper: _Sweeper, ladder: Ladder, precision: float) -> np.ndarray | None:
-    model, players = sweeper.model, np.unique(sweeper.owner).tolist()
-    plays = np.tile(sweeper.level0, (ladder.height + 1, 1))
-    for level in range(1, ladder.height + 1):
-        belief = {lower: share for lower, share in enumerate(ladder.belief(level - 1)) if share > 0}
-        if len(belief) ** (len(players) - 1) * model.pass_work > _MOST_CELLS:
-            return None
-        lineups = np.array(list(itertools.product(belief, repeat=len(players) - 1)), dtype=np.intp)
-        weights = np.array([sum(math.log(belief[lower]) for lower in lineup) for lineup in lineups.tolist()], float)
+def prepare_levels(game: Game, ladders: Sequence[Ladder]) -> None:
+    """Solve ladders side by side, if that is quicker than in turn, and keep them for `logit_levels`."""
+    if (sweeper := _Sweeper.of(game)) and sweeper.width(max(ladder.height for ladder in ladders)) > 1:
+        sweeper.solve([setting for setting in map(_setting, ladders) if setting])
+
+
+def _setting(ladder: Ladder) -> _Setting | None:
+    if ladder.precision is None:
+        return None
+    return _Setting(ladder.precision, tuple(tuple(ladder.belief(highest)) for highest in range(ladder.height)))
+
+
+def _levels(sweeper: _Sweeper, beliefs: Sequence[Sequence[Shares]], *precisions: float) -> list[np.ndarray | None]:
+    """`[level, entry]` for each of several ladders."""
+    players, owner = sweeper.players, sweeper.owner
+    heights, solved = np.array([len(ladder) for ladder in beliefs]), np.ones(len(beliefs), dtype=bool)
+    plays = np.tile(sweeper.level0[:, None, None], (1, heights.max() + 1, len(beliefs)))
+    for level in range(1, heights.max() + 1):
+        climbing = np.flatnonzero(solved & (heights >= level))
+        shares = np.zeros((level, len(climbing)))
+        for column, ladder in enumerate(climbing):
+            belief = beliefs[ladder][level - 1]
+            shares[: len(belief), column] = belief
+        believed = np.flatnonzero(shares.any(axis=1))
+        if not len(climbing) or len(believed) ** (len(players) - 1) * sweeper.model.pass_work > _MOST_CELLS:
+            solved[climbing] = False
+            break
+        lineups = np.array(list(itertools.product(believed, repeat=len(players) - 1)), dtype=np.intp)
+        with np.errstate(divide="ignore"):
+            log_weights = np.log(shares)[lineups].sum(axis=1)
         for at, player in enumerate(players):
-            faced = np.insert(lineups, at, 0, axis=1)[:, np.searchsorted(players, sweeper.owner)]
-            response = sweeper.response(player, np.take_along_axis(plays, faced, 0), weights, precision)
-            if response is None:
-                return None
-            plays[level, sweeper.owner == player] = response
-    return plays
+            levels = np.insert(lineups, at, 0, axis=1).T[np.searchsorted(players, owner)]
+            faced = plays[np.arange(len(owner))[:, None], levels].take(climbing, axis=-1)
+            response, settled = sweeper.response(player, faced, log_weights, np.take(precisions, climbing))
+            plays[np.flatnonzero(owner == player)[:, None], level, climbing] = response
+            solved[climbing] &= settled
+    return [plays[:, : height + 1, at].T.copy() if solved[at] else None for at, height in enumerate(heights)]
 
 
 class _Sweeper:
-    """Passes over the layers with a row for each lineup of opponents, since those keep their levels for an episode."""
+    """A game's logit responses, and the ladders that were last made of them."""
 
     def __init__(self, model: ExactGame) -> None:
         self.model, self.owner = model, model.sets.player[model.sets.of]
+        self.players: list[int] = np.unique(self.owner).tolist()
         self.level0 = model.behaviour(model.game.level0())
-        self.recent: dict[Hashable, np.ndarray | None] = {}
-        self._arrivals, self._choices = {}, {}
-        for layer in set(model.layers):
-            order = np.argsort(layer.target, kind="stable")[: np.count_nonzero(layer.target < layer.size)]
-            self._arrivals[layer] = order, np.searchsorted(layer.target[order], np.arange(layer.size))
-            if layer.entry is not None:
-                entries, part = model.sets.part(layer.fresh)
-                of = model.sets_of(layer) - layer.fresh.start
-                self._choices[layer] = entries, part, of, layer.entry - entries.start
+        self.recent: dict[_Setting, np.ndarray | None] = {}
+        self._passes, self._edges = Passes(model), sum(len(layer.source) for layer in model.layers)
 
     @classmethod
     def of(cls, game: Game) -> _Sweeper | None:
+        if cls not in game.memo:
+            game.memo[cls] = cls._built(game)
+        return game.memo[cls]
+
+    @classmethod
+    def _built(cls, game: Game) -> _Sweeper | None:
         if any(len({use.player for use in uses}) > 1 for uses in game.policy_uses.values()):
             return None
         try:
@@ -80,45 +104,43 @@ class _Sweeper:
         except SolverError:
             return None
 
-    def response(self, player: int, faced: np.ndarray, log_weights: np.ndarray, precision: float) -> np.ndarray | None:
-        """The player's entries of the logit response. One who forgets needs several sweeps, which may not settle."""
-        mine, last = self.owner == player, np.zeros(1)
-        guess = self.model.sets.uniform()[mine]
+    def width(self, height: int) -> int:
+        """How many ladders of this height share a pass."""
+        return max(1, int(_BATCH_CELLS / (self._edges * max(height, 1) ** (len(self.players) - 1))))
+
+    def solve(self, settings: Sequence[_Setting]) -> None:
+        """Put these ladders in `recent`. A search often moves only shares or a tremble, and finds them there."""
+        if not (new := [setting for setting in dict.fromkeys(settings) if setting not in self.recent]):
+            return
+        self.recent = {each: self.recent[each] for each in [*self.recent][1 - _KEPT :] + [*settings] if each not in new}
+        width = self.width(max(len(setting.beliefs) for setting in new))
+        for first in range(0, len(new), width):
+            precisions, beliefs = zip(*(batch := new[first : first + width]), strict=True)
+            self.recent |= zip(batch, _levels(self, beliefs, *precisions), strict=True)
+
+    def response(
+        self, player: int, faced: np.ndarray, log_weights: np.ndarray, precisions: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`[own entry, ladder]` of the logit response to `faced[entry, lineup, ladder]`, and which ladders settled.
+
+        A player who forgets needs several sweeps. Each ladder leaves when it settles, as it would have alone.
+        """
+        mine, left = np.flatnonzero(self.owner == player), np.arange(len(precisions))
+        guess = np.repeat(self.model.sets.uniform()[mine, None], len(left), axis=1)
+        found, last, settled = guess.copy(), np.zeros_like(guess), np.zeros(len(left), dtype=bool)
         for _ in range(_MOST_SWEEPS):
-            faced[:, mine] = guess
-            self._sweep(player, faced, self._reach(player, faced, log_weights), precision)
-            if abs(change := faced[0, mine] - guess).max() <= _SETTLED:
-                return faced[0, mine]
+            faced[mine] = guess[:, None]
+            self._passes.respond(player, faced, log_weights, precisions)
+            change = faced[mine, 0] - guess
+            if (done := abs(change).max(axis=0) <= _SETTLED).any():
+                found[:, left[done]], settled[left[done]] = faced[mine, 0][:, done], True
+                if done.all():
+                    break
+                left, precisions, log_weights, faced, guess, last, change = (
+                    each.compress(~done, axis=-1)
+                    for each in (left, precisions, log_weights, faced, guess, last, change)
+                )
             # Where the changes alternate in direction, part of a step lands between them.
-            turn = min(0.0, (change * last).sum() / ((last * last).sum() or 1.0))
-            guess, last = guess + change / (1 - max(turn, -4.0)), change
-        return None
-
-    def _reach(self, player: int, faced: np.ndarray, log_weights: np.ndarray) -> list[np.ndarray]:
-        """The log-probability of each lineup together with each state, layer by layer."""
-        sets, layers = self.model.sets, self.model.layers
-        logs, found = log_or_tremble(faced, sets.sizes[sets.of]), [log_weights[:, None]]
-        for layer in layers[: max(at for at, layer in enumerate(layers) if layer.player == player)]:
-            flows = found[-1][:, layer.source] + (layer.log_weight if layer.entry is None else logs[:, layer.entry])
-            order, firsts = self._arrivals[layer]
-            found.append(np.logaddexp.reduceat(flows[:, order], firsts, axis=1))
-        return found
-
-    def _sweep(self, player: int, faced: np.ndarray, reach: list[np.ndarray], precision: float) -> None:
-        """Backward induction, which writes the player's new choices into `faced`."""
-        later, ended = np.zeros((len(faced), 0)), np.zeros((len(faced), 1))
-        first = next(at for at, layer in enumerate(self.model.layers) if layer.player == player)
-        for at, layer in reversed(list(enumerate(self.model.layers))[first:]):
-            worth = np.concatenate([later * layer.discount, ended], axis=1)[:, layer.target]
-            if layer.rewards is not None:
-                worth += layer.rewards[player]
-            if layer.player == player and layer.entry is not None:
-                entries, part, of, entry = self._choices[layer]
-                top = np.full(len(part), -np.inf)
-                np.maximum.at(top, of, reach[at].max(axis=0))
-                beliefs = np.exp(reach[at] - top[of])
-                beliefs /= np.bincount(of, beliefs.sum(axis=0))[of]
-                values = np.bincount(entry, (worth * beliefs[:, layer.source]).sum(axis=0))
-                faced[:, entries] = part.logit(values, precision)
-            chances = layer.weight if layer.entry is None else faced[:, layer.entry]
-            later = np.add.reduceat(worth * chances, layer.starts, axis=1)
+            turn = (change * last).sum(axis=0) / np.maximum((last * last).sum(axis=0), np.finfo(float).tiny)
+            guess, last = guess + change / (1 - turn.clip(-4.0, 0.0)), change
+        return found, settled

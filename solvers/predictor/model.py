@@ -82,7 +82,7 @@ class Predictor(Model):
         def levels(
             tau: float, precision: float, size: float, believed: float, kind: float, marked: float
         ) -> np.ndarray:
-            weights = CognitiveHierarchy(tau).belief(HEIGHT)
+            weights = _level_shares(tau)
             sharpness = precision * np.exp(size * log_size) / spreads
             leaning = kind * kindness + marked * prominence
             plays = [sets.normalised(matrices.level0 * np.exp(marked * prominence))]
@@ -107,6 +107,12 @@ class Predictor(Model):
         tremble = values["tremble"] if all(is_bounded(domain.actions) for domain in game.domains.values()) else 0.0
         return Types(_shares(values), game.memo[_plain_levels](ladder["tau"], ladder["precision"]), tremble)
 
+    def prepare(self, game: Game, trials: Sequence[Values]) -> None:
+        if _is_cheap(game):
+            settings = dict.fromkeys((values["tau"], values["precision"] / _spread(game)) for values in trials)
+            ladders = [{"tau": tau, "precision": precision} for tau, precision in settings]
+            Levels(CognitiveHierarchy(level=HEIGHT)).prepare(game, ladders)
+
 
 def _is_cheap(game: Game) -> bool:
     """Whether the levels can be solved again at each step of a search."""
@@ -127,9 +133,14 @@ def _plain_levels(game: Game, tau: float, precision: float) -> Any:
     return plays[order] if isinstance(plays, np.ndarray) else [plays[at] for at in order]
 
 
+@functools.lru_cache(maxsize=_LADDERS)
+def _level_shares(tau: float) -> Sequence[float]:
+    return CognitiveHierarchy(tau).belief(HEIGHT)
+
+
 def _shares(values: Values) -> np.ndarray:
     """A rule's weight is its number of followers for each person in the hierarchy."""
-    weights = np.array([*CognitiveHierarchy(values["tau"]).belief(HEIGHT), *(values[r] for r in features.RULES)])
+    weights = np.array([*_level_shares(values["tau"]), *(values[r] for r in features.RULES)])
     return weights / weights.sum()
 
 

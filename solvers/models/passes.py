@@ -1,0 +1,173 @@
+"""One sweep of a logit response, for many lineups of opponents and many ladders at once.
+
+Opponents keep their levels for an episode, so arrays are `[state, edge or entry, lineup, ladder]`. Products of
+matrices take the last two axes as one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from semnet.exact import ExactGame
+from semnet.exact.layers import LOG_TREMBLE, Layer, log_or_tremble
+
+_RARE = np.exp(LOG_TREMBLE / 2)
+_DENSE = 4000
+"""Up to this many cells, a dense product takes less time than calling a sparse one."""
+
+
+class Passes:
+    """For a game in which no information set lies in two layers."""
+
+    def __init__(self, model: ExactGame) -> None:
+        self._model, layers = model, model.layers
+        firsts = [at for at, layer in enumerate(layers) if layer.entry is not None]
+        self._opening = layers[: min(firsts, default=0)]
+        self._moves = [_Move(model, layers[a:b]) for a, b in zip(firsts, [*firsts[1:], None], strict=False)]
+        self._start = np.ones(1)
+        for layer in self._opening:
+            self._start = layer.forward(self._start, np.zeros(0))
+        self._turns: dict[int | None, list[int]] = {}
+        for at, move in enumerate(self._moves):
+            self._turns.setdefault(move.player, []).append(at)
+
+    def respond(self, player: int, faced: np.ndarray, log_weights: np.ndarray, precisions: np.ndarray) -> None:
+        """Backward induction under the beliefs that `faced` gives, which writes the player's new choices into it."""
+        assert faced.flags.c_contiguous  # `plays` must be a view.
+        moves, turns, shape = self._moves, self._turns[player], (-1, *log_weights.shape)
+        plays, later = faced.reshape(len(faced), -1), np.zeros((0, log_weights.size))
+        reach, masses = self._beliefs(turns, faced, log_weights)
+        with np.errstate(over="ignore"):
+            for at in range(len(moves) - 1, turns[0] - 1, -1):
+                move = moves[at]
+                worth = _product(move.back, later)
+                worth += move.paid[player]
+                if move.player == player:
+                    values = move.total(worth.reshape(shape) * reach[at]) / masses[at]
+                    faced[move.entries] = move.logit(values, precisions)[:, None]
+                worth *= plays.take(move.entry, axis=0)
+                later = move.by_state.dot(worth)
+
+    def _beliefs(
+        self, turns: Sequence[int], faced: np.ndarray, log_weights: np.ndarray
+    ) -> tuple[dict[int, np.ndarray], dict[int, np.ndarray]]:
+        """At some moves, the weight of each edge's state together with each lineup, and that of each entry's set."""
+        moves, plays, reach = self._moves, faced.reshape(len(faced), -1), {}
+        states = self._start[:, None] * np.exp(log_weights).ravel()
+        for at, move in enumerate(moves[: turns[-1] + 1]):
+            edges = states.take(move.source, axis=0)
+            if move.player == moves[turns[0]].player:
+                reach[at] = edges.reshape(-1, *log_weights.shape)
+            if at < turns[-1]:
+                states = _product(move.ahead, edges * plays.take(move.entry, axis=0))
+        masses = {at: moves[at].total(reach[at]) for at in turns}
+        # Where play hardly reaches a set, trembles decide the beliefs, and their products need logarithms.
+        if (rare := np.concatenate([*masses.values()]).min(axis=0) < _RARE).any():
+            logs = self._log_reach(turns[-1], faced[..., rare], log_weights[..., rare])
+            for at in turns:
+                reach[at][..., rare] = moves[at].rescaled(logs[at])
+                masses[at] = moves[at].total(reach[at])
+        return reach, masses
+
+    def _log_reach(self, last: int, faced: np.ndarray, log_weights: np.ndarray) -> list[np.ndarray]:
+        """The log-probability of each state and lineup, at the moves up to `last`."""
+        sets = self._model.sets
+        logs, reach, found = log_or_tremble(faced, sets.sizes[sets.of, None, None]), log_weights[None], []
+        for layer in [*self._opening, *(layer for move in self._moves[:last] for layer in move.layers)]:
+            if layer.entry is not None:
+                found.append(reach)
+            edges, firsts = self._arrivals[layer]
+            steps = layer.log_weight[edges, None, None] if layer.entry is None else logs[layer.entry[edges]]
+            reach = np.logaddexp.reduceat(reach[layer.source[edges]] + steps, firsts)
+        return [*found, reach]
+
+    @cached_property
+    def _arrivals(self) -> dict[Layer, tuple[np.ndarray, np.ndarray]]:
+        """The edges that go on, in the order of their targets, and the first into each target."""
+        found = {}
+        for layer in set(self._model.layers):
+            edges = np.argsort(layer.target, kind="stable")[: np.count_nonzero(layer.target < layer.size)]
+            found[layer] = edges, np.searchsorted(layer.target[edges], np.arange(layer.size))
+        return found
+
+
+class _Move:
+    """A layer of decision and the layers of chance that follow it, as matrices on the decision's edges.
+
+    `ahead` carries probability to the states of the next move. An edge is worth `paid`, plus `back` times their values.
+    """
+
+    def __init__(self, model: ExactGame, layers: Sequence[Layer]) -> None:
+        self.layers, first = layers, layers[0]
+        assert first.entry is not None
+        self.player, self.source, self.entry = first.player, first.source, first.entry
+        self.entries, self._sets = model.sets.part(first.fresh)
+        self._set_of = model.sets_of(first) - first.fresh.start
+        steps, paid, discount = list[Any](), np.zeros((layers[-1].size, len(model.game.players))), 1.0
+        for layer in reversed(layers):
+            # A decision's edges stay apart, since their probabilities come later.
+            rows, height = (
+                (np.arange(len(layer.source)), len(layer.source)) if layer is first else (layer.source, layer.states)
+            )
+            weights = np.ones(len(rows)) if layer is first else layer.weight
+            on = layer.target < layer.size
+            step = _matrix(weights[on], rows[on], layer.target[on], (height, layer.size))
+            paid, discount = layer.discount * step.dot(paid), discount * layer.discount
+            if layer.rewards is not None:
+                np.add.at(paid, rows, (weights * layer.rewards).T)
+            if steps and _is_worth_merging(step, steps[-1]):
+                step = step @ steps.pop()
+            steps.append(step)
+        self.paid, self.back = paid.T[:, :, None].copy(), [discount * steps[0], *steps[1:]]
+        self.ahead = [step.T for step in reversed(steps)]
+        self.by_state = _summing(first.source, first.states)
+        self._by_entry = _summing(first.entry - self.entries.start, len(self._sets.of))
+
+    def total(self, edges: np.ndarray) -> np.ndarray:
+        """`[entry, ladder]`: the sum over an entry's edges, and over the lineups."""
+        return self._by_entry.dot(np.add.reduce(edges, axis=1))
+
+    def rescaled(self, logs: np.ndarray) -> np.ndarray:
+        """From the log-probabilities of states, that of each edge's state in units of the greatest in its set."""
+        top = np.full((len(self._sets), logs.shape[-1]), -np.inf)
+        np.maximum.at(top, self._set_of, logs.max(axis=1))
+        return np.exp(logs - top[self._set_of, None])[self.source]
+
+    def logit(self, values: np.ndarray, precisions: np.ndarray) -> np.ndarray:
+        """The logit choice for each ladder, from `values[entry, ladder]`."""
+        firsts, of = self._sets.starts[:-1], self._sets.of
+        weights = np.exp(precisions * (values - np.maximum.reduceat(values, firsts).take(of, axis=0)))
+        return weights / np.add.reduceat(weights, firsts).take(of, axis=0)
+
+
+def _matrix(values: np.ndarray, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Any:
+    """Values in the same cell are added up."""
+    if shape[0] * shape[1] > _DENSE:
+        return sparse.csr_array((values, (rows, columns)), shape)
+    matrix = np.zeros(shape)
+    np.add.at(matrix, (rows, columns), values)
+    return matrix
+
+
+def _summing(groups: np.ndarray, size: int) -> Any:
+    """The matrix that adds up items by their groups."""
+    return _matrix(np.ones(len(groups)), groups, np.arange(len(groups)), (size, len(groups)))
+
+
+def _is_worth_merging(left: Any, right: Any) -> bool:
+    """Whether the product of two matrices is sure to hold hardly more than they do. Dense ones hold every cell."""
+    most = left.shape[0] * right.shape[1]
+    if sparse.issparse(left) and sparse.issparse(right):
+        most = min(most, np.diff(right.indptr)[left.indices].sum())
+    return bool(most <= max(_DENSE, left.size + right.size))
+
+
+def _product(matrices: Sequence[Any], array: np.ndarray) -> np.ndarray:
+    for matrix in matrices:
+        array = matrix.dot(array)
+    return array
