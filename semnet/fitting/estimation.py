@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -75,7 +75,7 @@ def fit(
             failures[:] = failures[:1] or [failure]
             return WORST
 
-    def prepare(trials: Sequence[Values]) -> None:
+    def prepare(trials: Iterable[Values]) -> None:
         with contextlib.suppress(*_FAILURES):  # `height` meets the same failure, at the trial that causes it.
             objective.prepare(trials)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -104,12 +105,12 @@ class Objective:
         with np.errstate(divide="ignore"):
             return self._sample.log_likelihood(games, values, _FLOOR if forgiving else -math.inf)
 
-    def prepare(self, trials: Sequence[Values]) -> None:
+    def prepare(self, trials: Iterable[Values]) -> None:
         """Let the model work ahead, for the trials that have the same games as the first."""
-        games = self._games_at(trials[0])
-        alike = [each for each in trials if all(each[name] == trials[0][name] for name in self.game_parameters)]
-        for game in dict.fromkeys(games.games):
-            if game not in games.entries:
+        games = self._games_at(first := next(trials := iter(trials)))
+        if unbatched := [game for game in dict.fromkeys(games.games) if game not in games.entries]:
+            alike = [first, *(each for each in trials if all(each[n] == first[n] for n in self.game_parameters))]
+            for game in unbatched:
                 self.model.prepare(game, alike)
 
     def _games_at(self, values: Values) -> _Games:
@@ -191,15 +192,10 @@ class _Sample:
                     height += cast.records.episodes
             first += len(tally.uniform)
         times, rows, columns = map(np.concatenate, zip(*cells, strict=True))
-        self._counts, self._weights = (
-            sparse.csr_array((times, (rows, columns)), (height, first)),
-            np.concatenate(weights),
-        )
-        self._totals = np.bincount(columns, times * self._weights[rows], first)
-        if height > _WORTH_MERGING and not self.veiled:
-            # People who made the same choices are found by their random projections, and counted once.
-            firsts, kinds = distinct_rows([self._counts @ np.random.default_rng(0).random((first, 2))], height)
-            self._counts, self._weights = self._counts[firsts], np.bincount(kinds, self._weights)
+        each = np.concatenate(weights)
+        self._totals = np.bincount(columns, times * each[rows], first)
+        # A model of one type needs only the totals.
+        self._by_person = cache(partial(_by_person, times, rows, columns, each, first, merge=not self.veiled))
 
     def log_likelihood(self, games: _Games, values: Values, floor: float) -> float:
         objective, known = self._objective, dict[Game, Types]()
@@ -233,11 +229,12 @@ class _Sample:
         logs = np.maximum(np.log(chances), floor)
         if len(shares) == 1 and not self.veiled:
             return self._rest + float(self._totals @ np.where(self._totals > 0, logs[0], 0))
-        return self._rest + self._mixed(np.ascontiguousarray((self._counts @ logs.T).T), shares, weighted, floor)
+        return self._rest + self._mixed(logs, shares, weighted, floor)
 
     def _mixed(self, logs: np.ndarray, shares: np.ndarray, weighted: dict[int, Any], floor: float) -> float:
-        """The total, from `logs[type, person]` for the counted choices, and the logs that are partly observed."""
-        total, joint, weights, named = 0.0, [], self._weights, len(self._people)
+        """The total, from `logs[type, cell]` for the counted choices, and the logs that are partly observed."""
+        total, joint, (counts, weights), named = 0.0, [], self._by_person(), len(self._people)
+        logs = np.ascontiguousarray((counts @ logs.T).T)
         for position, veiled in self.veiled.items():
             cast, types = veiled.cast, weighted[position]
             if not cast.named or len(shares) == 1:
@@ -264,6 +261,18 @@ class _Sample:
             found = np.concatenate(entries)
             self._places = games, found >= 0, found[found >= 0]
         return self._places[1:]
+
+
+def _by_person(
+    times: np.ndarray, people: np.ndarray, cells: np.ndarray, weights: np.ndarray, width: int, *, merge: bool
+) -> tuple[Any, np.ndarray]:
+    """The counts `[person, cell]`, and how many people each row stands for."""
+    counts = sparse.csr_array((times, (people, cells)), (len(weights), width))
+    if not merge or len(weights) <= _WORTH_MERGING:
+        return counts, weights
+    # People who made the same choices are found by their random projections, and counted once.
+    firsts, kinds = distinct_rows([counts @ np.random.default_rng(0).random((width, 2))], len(weights))
+    return counts[firsts], np.bincount(kinds, weights)
 
 
 def _trembled(chances: np.ndarray, tremble: float, uniform: np.ndarray) -> np.ndarray:

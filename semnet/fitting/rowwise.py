@@ -19,6 +19,8 @@ Columns = Callable[[str], np.ndarray]
 """The codes `[row, slot]` of each name."""
 
 _FEW, _BATCH, _SAMPLE = 400, 2**13, 2**11
+_HANDFUL = 100
+"""Up to this many rows, a dictionary is quicker than hashing arrays."""
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -28,6 +30,10 @@ def distinct_rows(blocks: Sequence[np.ndarray], rows: int) -> tuple[np.ndarray, 
     >>> distinct_rows([np.array([[0.5], [np.nan], [0.5], [np.nan]])], 4)
     (array([0, 1]), array([0, 1, 0, 1]))
     """
+    if rows <= _HANDFUL:
+        numbers, table = dict[bytes, int](), np.concatenate([np.zeros((rows, 0)), *blocks], axis=1) + 0.0
+        found = [numbers.setdefault(row.tobytes(), len(numbers)) for row in table]
+        return np.array([*map(found.index, numbers.values())], dtype=np.intp), np.array(found, dtype=np.intp)
     words = [(column + 0.0).view(np.uint64) for block in blocks for column in block.T]
     key = np.zeros(rows, dtype=np.uint64)
     for word in words:
@@ -35,7 +41,7 @@ def distinct_rows(blocks: Sequence[np.ndarray], rows: int) -> tuple[np.ndarray, 
         key ^= key >> np.uint64(31)
         key *= _ODD
         key ^= key >> np.uint64(29)
-    kinds = pd.factorize(key)[0] if rows > 1 else np.zeros(rows, dtype=np.intp)
+    kinds = pd.factorize(key)[0]
     firsts = np.flatnonzero(np.diff(np.maximum.accumulate(kinds), prepend=-1))
     if len(firsts) < rows:
         collided, models = np.zeros(rows, dtype=bool), firsts[kinds]

@@ -70,24 +70,24 @@ class Search:
     """Keeps the height of every point that it has tried in `tried`. `prepare` hears of those tried together."""
 
     def __init__(
-        self, function: Callable[[Values], float], box: Box, prepare: Callable[[Sequence[Values]], None] | None = None
+        self, function: Callable[[Values], float], box: Box, prepare: Callable[[Iterable[Values]], None] | None = None
     ) -> None:
         self._function, self.box, self._prepare = function, box, prepare
         self.tried: dict[tuple[float, ...], float] = {}
 
     def height(self, point: np.ndarray, held: int | None = None) -> float:
-        return self.heights([point], held)[0]
+        point = self.box.tidy(point, held)
+        if (key := tuple(point.tolist())) not in self.tried:
+            height = self._function(self.box.values(point))
+            self.tried[key] = height if height > WORST else WORST
+        return self.tried[key]
 
     def heights(self, points: Iterable[np.ndarray], held: int | None = None) -> list[float]:
-        tidied = [self.box.tidy(point, held) for point in points]
-        keys = [tuple(point.tolist()) for point in tidied]
-        new = {key: self.box.values(point) for key, point in zip(keys, tidied, strict=True) if key not in self.tried}
-        if self._prepare and len(new) > 1:
-            self._prepare(list(new.values()))
-        for key, values in new.items():
-            height = self._function(values)
-            self.tried[key] = height if height > WORST else WORST
-        return [self.tried[key] for key in keys]
+        points = list(points)
+        tidied = (self.box.tidy(point, held) for point in points)
+        if self._prepare and len(new := [each for each in tidied if tuple(each.tolist()) not in self.tried]) > 1:
+            self._prepare(map(self.box.values, new))
+        return [self.height(point, held) for point in points]
 
     def summit(self) -> np.ndarray:
         """The highest point, from a survey of the whole box and climbs from its best places."""

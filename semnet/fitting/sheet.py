@@ -32,6 +32,11 @@ def columns_of(game: Game) -> dict[str, list[str]]:
     return found
 
 
+def _is_plain(column: pd.Series) -> bool:
+    """Whether a column is a NumPy array of numbers, which is quicker to read without pandas."""
+    return isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
+
+
 class Sheet:
     """A table whose titles are matched to a game. `names` are the nodes that it records, apart from `ignored`."""
 
@@ -98,7 +103,7 @@ class Sheet:
         else:
             column = self.data[self.titles[name]]
             try:
-                kinds, uniques = pd.factorize(column)
+                kinds, uniques = pd.factorize(column.to_numpy() if _is_plain(column) else column)
             except TypeError:
                 kinds, uniques = pd.factorize(column.map(lambda c: tuple(c) if isinstance(c, list | np.ndarray) else c))
             cells = uniques.tolist() + [None] * bool((kinds < 0).any())
@@ -132,6 +137,8 @@ class Sheet:
             except FileError:
                 return None
         column = self.data[self.titles[title]]
+        if _is_plain(column):
+            return column.to_numpy(float)
         return column.to_numpy(float, na_value=np.nan) if column.dtype.kind in "biuf" else None
 
     def node(self, name: str) -> tuple[np.ndarray, np.ndarray]:
