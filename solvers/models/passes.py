@@ -7,7 +7,7 @@ matrices take the last two axes as one.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -35,43 +35,48 @@ class Passes:
         self._turns: dict[int | None, list[int]] = {}
         for at, move in enumerate(self._moves):
             self._turns.setdefault(move.player, []).append(at)
+        self.recalling = {player for player in self._turns if _recalls(model, player)}
+        """The players whose beliefs do not depend on their own play."""
 
-    def respond(self, player: int, faced: np.ndarray, log_weights: np.ndarray, precisions: np.ndarray) -> None:
-        """Backward induction under the beliefs that `faced` gives, which writes the player's new choices into it."""
-        assert faced.flags.c_contiguous  # `plays` must be a view.
-        moves, turns, shape = self._moves, self._turns[player], (-1, *log_weights.shape)
-        plays, later = faced.reshape(len(faced), -1), np.zeros((0, log_weights.size))
-        reach, masses = self._beliefs(turns, faced, log_weights)
+    def respond(self, player: int, faced: np.ndarray, log_weights: np.ndarray, precisions: np.ndarray) -> np.ndarray:
+        """The player's `[entry, ladder]` from backward induction, under the beliefs that `faced` gives."""
+        moves, turns, later = self._moves, self._turns[player], np.zeros((0, log_weights.size))
+        plays, pooling, found = faced.reshape(len(faced), -1), _pooling(*log_weights.shape), []
+        reach, masses = self._beliefs(player, faced, log_weights)
         with np.errstate(over="ignore"):
             for at in range(len(moves) - 1, turns[0] - 1, -1):
                 move = moves[at]
                 worth = _product(move.back, later)
                 worth += move.paid[player]
                 if move.player == player:
-                    values = move.total(worth.reshape(shape) * reach[at]) / masses[at]
-                    faced[move.entries] = move.logit(values, precisions)[:, None]
-                worth *= plays.take(move.entry, axis=0)
+                    found.append(move.logit(move.total(worth * reach[at], pooling) / masses[at], precisions))
+                    worth *= found[-1].dot(pooling.T).take(move.own_entry, axis=0)
+                else:
+                    worth *= plays.take(move.entry, axis=0)
                 later = move.by_state.dot(worth)
+        return np.concatenate(found[::-1])
 
     def _beliefs(
-        self, turns: Sequence[int], faced: np.ndarray, log_weights: np.ndarray
+        self, player: int, faced: np.ndarray, log_weights: np.ndarray
     ) -> tuple[dict[int, np.ndarray], dict[int, np.ndarray]]:
-        """At some moves, the weight of each edge's state together with each lineup, and that of each entry's set."""
-        moves, plays, reach = self._moves, faced.reshape(len(faced), -1), {}
+        """At the player's moves, the weight of each edge's state with each lineup, and that of each entry's set."""
+        moves, turns, pooling = self._moves, self._turns[player], _pooling(*log_weights.shape)
+        plays, reach = faced.reshape(len(faced), -1), {}
         states = self._start[:, None] * np.exp(log_weights).ravel()
         for at, move in enumerate(moves[: turns[-1] + 1]):
             edges = states.take(move.source, axis=0)
-            if move.player == moves[turns[0]].player:
-                reach[at] = edges.reshape(-1, *log_weights.shape)
+            if move.player == player:
+                reach[at] = edges
             if at < turns[-1]:
                 states = _product(move.ahead, edges * plays.take(move.entry, axis=0))
-        masses = {at: moves[at].total(reach[at]) for at in turns}
+        masses = {at: moves[at].total(reach[at], pooling) for at in turns}
         # Where play hardly reaches a set, trembles decide the beliefs, and their products need logarithms.
-        if (rare := np.concatenate([*masses.values()]).min(axis=0) < _RARE).any():
+        if (light := np.concatenate([*masses.values()]) < _RARE).any():
+            rare = light.any(axis=0)
             logs = self._log_reach(turns[-1], faced[..., rare], log_weights[..., rare])
             for at in turns:
-                reach[at][..., rare] = moves[at].rescaled(logs[at])
-                masses[at] = moves[at].total(reach[at])
+                reach[at][:, np.tile(rare, len(log_weights))] = moves[at].rescaled(logs[at])
+                masses[at] = moves[at].total(reach[at], pooling)
         return reach, masses
 
     def _log_reach(self, last: int, faced: np.ndarray, log_weights: np.ndarray) -> list[np.ndarray]:
@@ -106,8 +111,8 @@ class _Move:
         self.layers, first = layers, layers[0]
         assert first.entry is not None
         self.player, self.source, self.entry = first.player, first.source, first.entry
-        self.entries, self._sets = model.sets.part(first.fresh)
-        self._set_of = model.sets_of(first) - first.fresh.start
+        entries, self._sets = model.sets.part(first.fresh)
+        self.own_entry, self._set_of = first.entry - entries.start, model.sets_of(first) - first.fresh.start
         steps, paid, discount = list[Any](), np.zeros((layers[-1].size, len(model.game.players))), 1.0
         for layer in reversed(layers):
             # A decision's edges stay apart, since their probabilities come later.
@@ -126,23 +131,50 @@ class _Move:
         self.paid, self.back = paid.T[:, :, None].copy(), [discount * steps[0], *steps[1:]]
         self.ahead = [step.T for step in reversed(steps)]
         self.by_state = _summing(first.source, first.states)
-        self._by_entry = _summing(first.entry - self.entries.start, len(self._sets.of))
+        self._by_entry = _summing(self.own_entry, len(self._sets.of))
 
-    def total(self, edges: np.ndarray) -> np.ndarray:
+    def total(self, edges: np.ndarray, pooling: np.ndarray) -> np.ndarray:
         """`[entry, ladder]`: the sum over an entry's edges, and over the lineups."""
-        return self._by_entry.dot(np.add.reduce(edges, axis=1))
+        return self._by_entry.dot(edges.dot(pooling))
 
     def rescaled(self, logs: np.ndarray) -> np.ndarray:
         """From the log-probabilities of states, that of each edge's state in units of the greatest in its set."""
         top = np.full((len(self._sets), logs.shape[-1]), -np.inf)
         np.maximum.at(top, self._set_of, logs.max(axis=1))
-        return np.exp(logs - top[self._set_of, None])[self.source]
+        return np.exp(logs - top[self._set_of, None]).reshape(len(logs), -1)[self.source]
 
     def logit(self, values: np.ndarray, precisions: np.ndarray) -> np.ndarray:
         """The logit choice for each ladder, from `values[entry, ladder]`."""
         firsts, of = self._sets.starts[:-1], self._sets.of
         weights = np.exp(precisions * (values - np.maximum.reduceat(values, firsts).take(of, axis=0)))
         return weights / np.add.reduceat(weights, firsts).take(of, axis=0)
+
+
+def _recalls(model: ExactGame, player: int | None) -> bool:
+    """Whether each of the player's sets tells its last choice, and so all of them."""
+    unknown, last = -2, np.full(1, -1)
+    for layer in model.layers:
+        carried = last[layer.source]
+        if layer.player == player and layer.entry is not None:
+            if (_agreed(carried, layer.entry, len(model.sets.of), unknown)[layer.entry] == unknown).any():
+                return False
+            carried = layer.entry
+        last = _agreed(carried, layer.target, layer.size + 1, unknown)
+    return True
+
+
+def _agreed(labels: np.ndarray, groups: np.ndarray, size: int, otherwise: int) -> np.ndarray:
+    """For each group, the label that all of its items have."""
+    found = np.full(size, otherwise)
+    found[groups] = labels
+    found[groups[found[groups] != labels]] = otherwise
+    return found
+
+
+@lru_cache(maxsize=64)
+def _pooling(lineups: int, ladders: int) -> np.ndarray:
+    """The matrix that adds up each ladder's lineups, several times more quickly than a sum over a middle axis."""
+    return np.tile(np.eye(ladders), (lineups, 1))
 
 
 def _matrix(values: np.ndarray, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Any:

@@ -18,8 +18,8 @@ from semnet.solving.rung import Shares
 
 _MOST_SWEEPS, _SETTLED = 500, 1e-11
 _MOST_CELLS = 20_000_000
-_BATCH_CELLS = 1_000_000
-"""Ladders share a pass up to this many edges in all their lineups. Beyond it, there is no overhead left to share."""
+_BATCH, _BATCH_CELLS = 32, 1_000_000
+"""The most ladders in a pass, and the most edges in all their lineups. Beyond, there is no overhead left to share."""
 _KEPT = 4
 
 
@@ -106,7 +106,7 @@ class _Sweeper:
 
     def width(self, height: int) -> int:
         """How many ladders of this height share a pass."""
-        return max(1, int(_BATCH_CELLS / (self._edges * max(height, 1) ** (len(self.players) - 1))))
+        return max(1, min(_BATCH, _BATCH_CELLS // (self._edges * max(height, 1) ** (len(self.players) - 1))))
 
     def solve(self, settings: Sequence[_Setting]) -> None:
         """Put these ladders in `recent`. A search often moves only shares or a tremble, and finds them there."""
@@ -130,10 +130,12 @@ class _Sweeper:
         found, last, settled = guess.copy(), np.zeros_like(guess), np.zeros(len(left), dtype=bool)
         for _ in range(_MOST_SWEEPS):
             faced[mine] = guess[:, None]
-            self._passes.respond(player, faced, log_weights, precisions)
-            change = faced[mine, 0] - guess
+            response = self._passes.respond(player, faced, log_weights, precisions)
+            if player in self._passes.recalling:
+                return response, ~settled
+            change = response - guess
             if (done := abs(change).max(axis=0) <= _SETTLED).any():
-                found[:, left[done]], settled[left[done]] = faced[mine, 0][:, done], True
+                found[:, left[done]], settled[left[done]] = response[:, done], True
                 if done.all():
                     break
                 left, precisions, log_weights, faced, guess, last, change = (
