@@ -38,6 +38,12 @@ class Sets:
         starts = self.starts[sets.start : sets.stop + 1] - entries.start
         return entries, Sets(starts, self.action[entries], self.player[sets.start : sets.stop])
 
+    def among(self, sets: np.ndarray) -> tuple[np.ndarray, Sets]:
+        """The same for any sets, given in rising order."""
+        starts = np.append(0, np.cumsum(sizes := self.sizes[sets]))
+        entries = np.repeat(self.starts[sets] - starts[:-1], sizes) + np.arange(starts[-1])
+        return entries, Sets(starts, self.action[entries], self.player[sets])
+
     def total(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.of, values, len(self))
 

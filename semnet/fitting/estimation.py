@@ -79,8 +79,14 @@ def fit(
         with contextlib.suppress(*_FAILURES):  # `height` meets the same failure, at the trial that causes it.
             objective.prepare(trials)
 
+    def sketch(trials: Sequence[Values]) -> list[float] | None:
+        with contextlib.suppress(*_FAILURES):
+            if rough := objective.sketch(trials):
+                return [each + chosen.log_prior(values) for each, values in zip(rough, trials, strict=True)]
+        return None
+
     search = Search(height, box, prepare)
-    summit = box.tidy(search.summit())
+    summit = box.tidy(search.summit(sketch))
     if search.height(summit) <= WORST and failures:
         raise failures[0]
     values = box.values(summit)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -82,6 +82,10 @@ class Model(ABC):
 
     def prepare(self, game: Game, trials: Sequence[Values]) -> None:
         """Optionally, work ahead for several values whose `types` are asked for next, if that is quicker together."""
+        return
+
+    def sketch(self, game: Game, trials: Sequence[Values]) -> Iterator[Types] | None:
+        """Optionally, quick approximations of the `types`. They only choose where the search starts to climb."""
         return None
 
     def one_shot(self, matrices: Matrices) -> Callable[[Values], Types] | None:

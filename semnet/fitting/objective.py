@@ -103,15 +103,25 @@ class Objective:
     def __call__(self, values: Values, *, forgiving: bool = False) -> float:
         games = self._games_at(values)
         with np.errstate(divide="ignore"):
-            return self._sample.log_likelihood(games, values, _FLOOR if forgiving else -math.inf)
+            return self._sample.log_likelihood(games, values, _FLOOR if forgiving else -math.inf, {})
 
     def prepare(self, trials: Iterable[Values]) -> None:
         """Let the model work ahead, for the trials that have the same games as the first."""
         games = self._games_at(first := next(trials := iter(trials)))
-        if unbatched := [game for game in dict.fromkeys(games.games) if game not in games.entries]:
+        if games.unbatched:
             alike = [first, *(each for each in trials if all(each[n] == first[n] for n in self.game_parameters))]
-            for game in unbatched:
+            for game in games.unbatched:
                 self.model.prepare(game, alike)
+
+    def sketch(self, trials: Sequence[Values]) -> list[float] | None:
+        """The forgiving log-likelihoods of the model's sketches, if it makes any."""
+        if self.game_parameters:
+            return None
+        games = self._setting[1]
+        sketches = {game: rough for game in games.unbatched if (rough := self.model.sketch(game, trials))}
+        known = ({game: next(rough) for game, rough in sketches.items()} for _ in trials)
+        with np.errstate(divide="ignore"):
+            return [self._sample.log_likelihood(games, v, _FLOOR, next(known)) for v in trials] if sketches else None
 
     def _games_at(self, values: Values) -> _Games:
         if (setting := [values[name] for name in self.game_parameters]) != self._setting[0]:
@@ -151,6 +161,7 @@ class _Games:
             self.quick = model.one_shot(batch)
             for game, entries in zip(simple, batch.entries, strict=True) if self.quick else ():
                 self.entries[game] = dict(zip(game.domains, entries, strict=True))
+        self.unbatched = [game for game in dict.fromkeys(games) if game not in self.entries]
 
 
 class _Sample:
@@ -197,8 +208,9 @@ class _Sample:
         # A model of one type needs only the totals.
         self._by_person = cache(partial(_by_person, times, rows, columns, each, first, merge=not self.veiled))
 
-    def log_likelihood(self, games: _Games, values: Values, floor: float) -> float:
-        objective, known = self._objective, dict[Game, Types]()
+    def log_likelihood(self, games: _Games, values: Values, floor: float, known: dict[Game, Types]) -> float:
+        """`known` has the types of some games, and gains the others."""
+        objective = self._objective
         blocks, types = [], games.quick(values) if games.quick else None
         places, entries = self._batched(games)
         for position, tally in self._tallies.items():
@@ -208,7 +220,7 @@ class _Sample:
                 if _mixes(known[game]):
                     self._products[position] = False
                     self._lay_out()
-                    return self.log_likelihood(games, values, floor)
+                    return self.log_likelihood(games, values, floor, known)
                 blocks.append(_trembled(tally.probabilities(known[game], game), known[game].tremble, tally.uniform))
         weighted = {}
         for position in self.veiled:

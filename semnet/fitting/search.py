@@ -19,6 +19,8 @@ PROFILE_GAIN = 2e-4
 """The ends of an interval lie at a loss of about 2, so a climb on the way there may stop at gains this small."""
 _HOPELESS = 4
 """Where a log-likelihood is this many times that at zero, observed moves have died out, and a survey goes no higher."""
+_SKETCH_MARGIN = 10
+"""Places this near the best of a sketch are tried too, since an interval may have to include them."""
 _NUDGE, _NO_GAIN, _SAME_HILL = 1e-7, 1e-7, 0.03
 
 
@@ -89,8 +91,11 @@ class Search:
             self._prepare(map(self.box.values, new))
         return [self.height(point, held) for point in points]
 
-    def summit(self) -> np.ndarray:
-        """The highest point, from a survey of the whole box and climbs from its best places."""
+    def summit(self, sketch: Callable[[Sequence[Values]], Sequence[float] | None] | None = None) -> np.ndarray:
+        """The highest point, from a survey of the whole box and climbs from its best places.
+
+        A `sketch` may give rough heights, and the survey then tries only the best places by those.
+        """
         size = len(self.box.axes)
         if size == 1:
             return self._line(self.box.start, 0, None, _POINTS_EACH + 1, smooth=True)
@@ -101,6 +106,9 @@ class Search:
         ratio = optimize.brentq(lambda x: (size + 1) * math.log(x) - math.log1p(x), 1, 2)
         steps = np.arange(1, min(_POINTS_EACH * size, _MOST_POINTS) + 1)[:, None] * ratio ** -np.arange(1.0, size + 1)
         survey = (0.5 + steps) % 1
+        if sketch and (rough := sketch([self.box.values(self.box.tidy(point)) for point in survey])):
+            least = min(max(rough) - _SKETCH_MARGIN, sorted(rough)[-_CLIMBS])
+            survey = survey[np.array(rough) >= least]
         points += list(survey[np.argsort(np.negative(self.heights(survey)), kind="stable")[:_CLIMBS]])
         peaks: list[np.ndarray] = []
         for point in points:

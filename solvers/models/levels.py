@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from semnet.model.game import Game
 from semnet.solvers.cognitive_hierarchy import CognitiveHierarchy
 from semnet.solvers.exact import Exact
 from semnet.solvers.ladder import Ladder
-from semnet.solvers.models.sweeps import logit_levels, prepare_levels
+from semnet.solvers.models.sweeps import logit_levels, prepare_levels, rough_levels
 from semnet.solving.choice import choose
 from semnet.solving.concept import solve
 
@@ -103,6 +103,15 @@ class Levels(Model):
     def prepare(self, game: Game, trials: Sequence[Values]) -> None:
         if self._plain(game) and not self.best_responses:
             prepare_levels(game, [self._settled(values)[0] for values in trials])
+
+    def sketch(self, game: Game, trials: Sequence[Values]) -> Iterator[Types] | None:
+        ladders, shares, trembles = zip(*map(self._settled, trials), strict=True)
+        if not self._plain(game) or (rough := rough_levels(game, ladders)) is None:
+            return None
+        return (
+            self.types(game, trials[at]) if plays is None else Types(shares[at], plays, trembles[at])
+            for at, plays in enumerate(rough)
+        )
 
     def _plain(self, game: Game) -> bool:
         """Whether all players respond exactly and at once."""

@@ -7,7 +7,7 @@ matrices take the last two axes as one.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from scipy import sparse
 
 from semnet.exact import ExactGame
 from semnet.exact.layers import LOG_TREMBLE, Layer, log_or_tremble
+from semnet.exact.sets import Sets
 
 _RARE = np.exp(LOG_TREMBLE / 2)
 _DENSE = 4000
@@ -22,62 +23,80 @@ _DENSE = 4000
 
 
 class Passes:
-    """For a game in which no information set lies in two layers."""
+    """A finite game as a chain of moves. `own[player]` has a player's entries and its sets."""
 
     def __init__(self, model: ExactGame) -> None:
-        self._model, layers = model, model.layers
+        self._model, layers, sets = model, model.layers, model.sets
+        self.own = {player: sets.among(np.flatnonzero(sets.player == player)) for player in set(sets.player.tolist())}
         firsts = [at for at, layer in enumerate(layers) if layer.entry is not None]
         self._opening = layers[: min(firsts, default=0)]
-        self._moves = [_Move(model, layers[a:b]) for a, b in zip(firsts, [*firsts[1:], None], strict=False)]
+        move = cache(lambda *layers: _Move(model, layers, self.own[layers[0].player][0]))
+        self._moves = [move(*layers[a:b]) for a, b in zip(firsts, [*firsts[1:], None], strict=False)]
         self._start = np.ones(1)
         for layer in self._opening:
             self._start = layer.forward(self._start, np.zeros(0))
-        self._turns: dict[int | None, list[int]] = {}
-        for at, move in enumerate(self._moves):
-            self._turns.setdefault(move.player, []).append(at)
-        self.recalling = {player for player in self._turns if _recalls(model, player)}
+        self._turns = {p: [at for at, move in enumerate(self._moves) if move.player == p] for p in self.own}
+        self.recalling = {player for player in self.own if _recalls(model, player)}
         """The players whose beliefs do not depend on their own play."""
 
-    def respond(self, player: int, faced: np.ndarray, log_weights: np.ndarray, precisions: np.ndarray) -> np.ndarray:
-        """The player's `[entry, ladder]` from backward induction, under the beliefs that `faced` gives."""
-        moves, turns, later = self._moves, self._turns[player], np.zeros((0, log_weights.size))
-        plays, pooling, found = faced.reshape(len(faced), -1), _pooling(*log_weights.shape), []
+    def values(self, player: int, faced: np.ndarray, log_weights: np.ndarray, precisions: np.ndarray) -> np.ndarray:
+        """The worth of `[own entry, ladder]`, under the beliefs that `faced` gives.
+
+        As in `ExactGame.sweep`, a set that lies in one layer turns to its logit choice when the induction comes to it.
+        """
+        moves, later = self._moves, np.zeros((0, log_weights.size))
+        plays, pooling = faced.reshape(len(faced), -1), _pooling(*log_weights.shape)
         reach, masses = self._beliefs(player, faced, log_weights)
+        values = np.zeros_like(masses)
         with np.errstate(over="ignore"):
-            for at in range(len(moves) - 1, turns[0] - 1, -1):
+            for at in range(len(moves) - 1, self._turns[player][0] - 1, -1):
                 move = moves[at]
                 worth = _product(move.back, later)
                 worth += move.paid[player]
                 if move.player == player:
-                    found.append(move.logit(move.total(worth * reach[at], pooling) / masses[at], precisions))
-                    worth *= found[-1].dot(pooling.T).take(move.own_entry, axis=0)
+                    values[move.own] += (here := move.total(worth * reach[at], pooling) / masses[move.own])
+                if move.player == player and move.settles:
+                    chosen = logit(move.sets, here, precisions).dot(pooling.T)
+                    if len(move.recurring):
+                        chosen[move.recurring] = plays[move.entries[move.recurring]]
+                    worth *= chosen.take(move.place, axis=0)
                 else:
                     worth *= plays.take(move.entry, axis=0)
                 later = move.by_state.dot(worth)
-        return np.concatenate(found[::-1])
+        return values
 
     def _beliefs(
         self, player: int, faced: np.ndarray, log_weights: np.ndarray
-    ) -> tuple[dict[int, np.ndarray], dict[int, np.ndarray]]:
-        """At the player's moves, the weight of each edge's state with each lineup, and that of each entry's set."""
-        moves, turns, pooling = self._moves, self._turns[player], _pooling(*log_weights.shape)
-        plays, reach = faced.reshape(len(faced), -1), {}
+    ) -> tuple[dict[int, np.ndarray], np.ndarray]:
+        """At the player's moves, the weight of each edge's state with each lineup; and that of each own entry's set."""
+        moves, last, sets = self._moves, self._turns[player][-1], self.own[player][1]
+        plays, pooling, reach = faced.reshape(len(faced), -1), _pooling(*log_weights.shape), {}
+
+        def masses() -> np.ndarray:
+            found = np.zeros((len(sets.of), pooling.shape[1]))
+            for at, edges in reach.items():
+                found[moves[at].own] += moves[at].total(edges, pooling)
+            return found
+
         states = self._start[:, None] * np.exp(log_weights).ravel()
-        for at, move in enumerate(moves[: turns[-1] + 1]):
+        for at, move in enumerate(moves[: last + 1]):
             edges = states.take(move.source, axis=0)
             if move.player == player:
                 reach[at] = edges
-            if at < turns[-1]:
+            if at < last:
                 states = _product(move.ahead, edges * plays.take(move.entry, axis=0))
-        masses = {at: moves[at].total(reach[at], pooling) for at in turns}
+        if (plain := masses()).min() >= _RARE:
+            return reach, plain
         # Where play hardly reaches a set, trembles decide the beliefs, and their products need logarithms.
-        if (light := np.concatenate([*masses.values()]) < _RARE).any():
-            rare = light.any(axis=0)
-            logs = self._log_reach(turns[-1], faced[..., rare], log_weights[..., rare])
-            for at in turns:
-                reach[at][:, np.tile(rare, len(log_weights))] = moves[at].rescaled(logs[at])
-                masses[at] = moves[at].total(reach[at], pooling)
-        return reach, masses
+        rare = (plain < _RARE).any(axis=0)
+        logs = self._log_reach(last, faced[..., rare], log_weights[..., rare])
+        top, columns = np.full((len(self._model.sets), rare.sum()), -np.inf), np.tile(rare, len(log_weights))
+        for at in reach:
+            np.maximum.at(top, moves[at].set_of, logs[at].max(axis=1))
+        for at, edges in reach.items():
+            scaled = np.exp(logs[at] - top[moves[at].set_of, None])
+            edges[:, columns] = scaled.reshape(len(scaled), -1)[moves[at].source]
+        return reach, masses()
 
     def _log_reach(self, last: int, faced: np.ndarray, log_weights: np.ndarray) -> list[np.ndarray]:
         """The log-probability of each state and lineup, at the moves up to `last`."""
@@ -107,12 +126,16 @@ class _Move:
     `ahead` carries probability to the states of the next move. An edge is worth `paid`, plus `back` times their values.
     """
 
-    def __init__(self, model: ExactGame, layers: Sequence[Layer]) -> None:
+    def __init__(self, model: ExactGame, layers: Sequence[Layer], owned: np.ndarray) -> None:
         self.layers, first = layers, layers[0]
         assert first.entry is not None
         self.player, self.source, self.entry = first.player, first.source, first.entry
-        entries, self._sets = model.sets.part(first.fresh)
-        self.own_entry, self._set_of = first.entry - entries.start, model.sets_of(first) - first.fresh.start
+        self.set_of = model.sets_of(first)
+        self.entries, self.sets = model.sets.among(np.unique(self.set_of))
+        self.place, self.own = np.searchsorted(self.entries, first.entry), _run(np.searchsorted(owned, self.entries))
+        """Where each edge's entry stands among the move's, and where those stand among the player's."""
+        self.recurring = np.flatnonzero(model.recurring[model.sets.of[self.entries]])
+        self.settles = len(self.recurring) < len(self.entries)
         steps, paid, discount = list[Any](), np.zeros((layers[-1].size, len(model.game.players))), 1.0
         for layer in reversed(layers):
             # A decision's edges stay apart, since their probabilities come later.
@@ -131,27 +154,24 @@ class _Move:
         self.paid, self.back = paid.T[:, :, None].copy(), [discount * steps[0], *steps[1:]]
         self.ahead = [step.T for step in reversed(steps)]
         self.by_state = _summing(first.source, first.states)
-        self._by_entry = _summing(self.own_entry, len(self._sets.of))
+        self._by_entry = _summing(self.place, len(self.entries))
 
     def total(self, edges: np.ndarray, pooling: np.ndarray) -> np.ndarray:
         """`[entry, ladder]`: the sum over an entry's edges, and over the lineups."""
         return self._by_entry.dot(edges.dot(pooling))
 
-    def rescaled(self, logs: np.ndarray) -> np.ndarray:
-        """From the log-probabilities of states, that of each edge's state in units of the greatest in its set."""
-        top = np.full((len(self._sets), logs.shape[-1]), -np.inf)
-        np.maximum.at(top, self._set_of, logs.max(axis=1))
-        return np.exp(logs - top[self._set_of, None]).reshape(len(logs), -1)[self.source]
 
-    def logit(self, values: np.ndarray, precisions: np.ndarray) -> np.ndarray:
-        """The logit choice for each ladder, from `values[entry, ladder]`."""
-        firsts, of = self._sets.starts[:-1], self._sets.of
-        weights = np.exp(precisions * (values - np.maximum.reduceat(values, firsts).take(of, axis=0)))
-        return weights / np.add.reduceat(weights, firsts).take(of, axis=0)
+def logit(sets: Sets, values: np.ndarray, precisions: np.ndarray) -> np.ndarray:
+    """The logit choice for each ladder, from `values[entry, ladder]`."""
+    firsts = sets.starts[:-1]
+    weights = np.exp(precisions * (values - np.maximum.reduceat(values, firsts).take(sets.of, axis=0)))
+    return weights / np.add.reduceat(weights, firsts).take(sets.of, axis=0)
 
 
-def _recalls(model: ExactGame, player: int | None) -> bool:
+def _recalls(model: ExactGame, player: int) -> bool:
     """Whether each of the player's sets tells its last choice, and so all of them."""
+    if model.recurring[model.sets.player == player].any():
+        return False
     unknown, last = -2, np.full(1, -1)
     for layer in model.layers:
         carried = last[layer.source]
@@ -175,6 +195,11 @@ def _agreed(labels: np.ndarray, groups: np.ndarray, size: int, otherwise: int) -
 def _pooling(lineups: int, ladders: int) -> np.ndarray:
     """The matrix that adds up each ladder's lineups, several times more quickly than a sum over a middle axis."""
     return np.tile(np.eye(ladders), (lineups, 1))
+
+
+def _run(rising: np.ndarray) -> np.ndarray | slice:
+    """Positions as a slice if they have no gaps, since that is quicker to index with."""
+    return slice(rising[0], rising[-1] + 1) if rising[-1] - rising[0] < len(rising) else rising
 
 
 def _matrix(values: np.ndarray, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +12,13 @@ from semnet.errors import SolverError
 from semnet.exact import ExactGame, exact_game
 from semnet.exact.budget import CHEAP
 from semnet.model.game import Game
+from semnet.solvers.exact.logit import strides
 from semnet.solvers.ladder import Ladder
-from semnet.solvers.models.passes import Passes
+from semnet.solvers.models.passes import Passes, logit
 from semnet.solving.rung import Shares
 
-_MOST_SWEEPS, _SETTLED = 500, 1e-11
+_FINE, _ROUGH = (500, 1e-11), (30, 1e-4)
+"""The most sweeps of a response, and the change in a probability at which it has settled."""
 _MOST_CELLS = 20_000_000
 _BATCH, _BATCH_CELLS = 32, 1_000_000
 """The most ladders in a pass, and the most edges in all their lineups. Beyond, there is no overhead left to share."""
@@ -45,13 +47,23 @@ def prepare_levels(game: Game, ladders: Sequence[Ladder]) -> None:
         sweeper.solve([setting for setting in map(_setting, ladders) if setting])
 
 
+def rough_levels(game: Game, ladders: Sequence[Ladder]) -> Iterator[np.ndarray | None] | None:
+    """About what `logit_levels` gives for each ladder, in bounded time. None if there is nothing to save."""
+    settings = [setting for setting in map(_setting, ladders) if setting]
+    if len(settings) < len(ladders) or len(set(settings)) == 1 or (sweeper := _Sweeper.of(game)) is None:
+        return None
+    return sweeper.batches(settings, rough=True)
+
+
 def _setting(ladder: Ladder) -> _Setting | None:
     if ladder.precision is None:
         return None
     return _Setting(ladder.precision, tuple(tuple(ladder.belief(highest)) for highest in range(ladder.height)))
 
 
-def _levels(sweeper: _Sweeper, beliefs: Sequence[Sequence[Shares]], *precisions: float) -> list[np.ndarray | None]:
+def _levels(
+    sweeper: _Sweeper, rough: bool, beliefs: Sequence[Sequence[Shares]], *precisions: float
+) -> list[np.ndarray | None]:
     """`[level, entry]` for each of several ladders."""
     players, owner = sweeper.players, sweeper.owner
     heights, solved = np.array([len(ladder) for ladder in beliefs]), np.ones(len(beliefs), dtype=bool)
@@ -72,7 +84,7 @@ def _levels(sweeper: _Sweeper, beliefs: Sequence[Sequence[Shares]], *precisions:
         for at, player in enumerate(players):
             levels = np.insert(lineups, at, 0, axis=1).T[np.searchsorted(players, owner)]
             faced = plays[np.arange(len(owner))[:, None], levels].take(climbing, axis=-1)
-            response, settled = sweeper.response(player, faced, log_weights, np.take(precisions, climbing))
+            response, settled = sweeper.response(player, faced, log_weights, np.take(precisions, climbing), rough=rough)
             plays[np.flatnonzero(owner == player)[:, None], level, climbing] = response
             solved[climbing] &= settled
     return [plays[:, : height + 1, at].T.copy() if solved[at] else None for at, height in enumerate(heights)]
@@ -99,8 +111,7 @@ class _Sweeper:
         if any(len({use.player for use in uses}) > 1 for uses in game.policy_uses.values()):
             return None
         try:
-            model = exact_game(game, CHEAP)
-            return None if model.recurring.any() else cls(model)
+            return cls(exact_game(game, CHEAP))
         except SolverError:
             return None
 
@@ -108,41 +119,72 @@ class _Sweeper:
         """How many ladders of this height share a pass."""
         return max(1, min(_BATCH, _BATCH_CELLS // (self._edges * max(height, 1) ** (len(self.players) - 1))))
 
+    def batches(self, settings: Sequence[_Setting], *, rough: bool = False) -> Iterator[np.ndarray | None]:
+        """The levels of each ladder."""
+        width = self.width(max(len(setting.beliefs) for setting in settings))
+        for first in range(0, len(settings), width):
+            precisions, beliefs = zip(*settings[first : first + width], strict=True)
+            yield from _levels(self, rough, beliefs, *precisions)
+
     def solve(self, settings: Sequence[_Setting]) -> None:
         """Put these ladders in `recent`. A search often moves only shares or a tremble, and finds them there."""
-        if not (new := [setting for setting in dict.fromkeys(settings) if setting not in self.recent]):
-            return
-        self.recent = {each: self.recent[each] for each in [*self.recent][1 - _KEPT :] + [*settings] if each not in new}
-        width = self.width(max(len(setting.beliefs) for setting in new))
-        for first in range(0, len(new), width):
-            precisions, beliefs = zip(*(batch := new[first : first + width]), strict=True)
-            self.recent |= zip(batch, _levels(self, beliefs, *precisions), strict=True)
+        if new := [setting for setting in dict.fromkeys(settings) if setting not in self.recent]:
+            kept = [each for each in [*[*self.recent][1 - _KEPT :], *settings] if each in self.recent]
+            self.recent = {each: self.recent[each] for each in kept} | dict(zip(new, self.batches(new), strict=True))
 
     def response(
-        self, player: int, faced: np.ndarray, log_weights: np.ndarray, precisions: np.ndarray
+        self, player: int, faced: np.ndarray, log_weights: np.ndarray, precisions: np.ndarray, *, rough: bool
     ) -> tuple[np.ndarray, np.ndarray]:
-        """`[own entry, ladder]` of the logit response to `faced[entry, lineup, ladder]`, and which ladders settled.
+        """`[own entry, ladder]` of the logit response to `faced[entry, lineup, ladder]`, and which ladders have one.
 
         A player who forgets needs several sweeps. Each ladder leaves when it settles, as it would have alone.
         """
-        mine, left = np.flatnonzero(self.owner == player), np.arange(len(precisions))
-        guess = np.repeat(self.model.sets.uniform()[mine, None], len(left), axis=1)
-        found, last, settled = guess.copy(), np.zeros_like(guess), np.zeros(len(left), dtype=bool)
-        for _ in range(_MOST_SWEEPS):
+        if self.model.recurring.any() and not rough and player not in self._passes.recalling:
+            return self._by_strides(player, faced, log_weights, precisions), np.ones(len(precisions), dtype=bool)
+        (mine, sets), left = self._passes.own[player], np.arange(len(precisions))
+        guess, (sweeps, tolerance) = np.repeat(sets.uniform()[:, None], len(left), axis=1), _ROUGH if rough else _FINE
+        found, last, settled = guess.copy(), np.zeros_like(guess), np.full(len(left), rough)
+        for _ in range(sweeps):
             faced[mine] = guess[:, None]
-            response = self._passes.respond(player, faced, log_weights, precisions)
+            with np.errstate(over="ignore"):
+                response = logit(sets, self._passes.values(player, faced, log_weights, precisions), precisions)
             if player in self._passes.recalling:
-                return response, ~settled
+                return response, np.ones(len(left), dtype=bool)
             change = response - guess
-            if (done := abs(change).max(axis=0) <= _SETTLED).any():
+            if (done := abs(change).max(axis=0) <= tolerance).any():
                 found[:, left[done]], settled[left[done]] = response[:, done], True
                 if done.all():
-                    break
-                left, precisions, log_weights, faced, guess, last, change = (
-                    each.compress(~done, axis=-1)
-                    for each in (left, precisions, log_weights, faced, guess, last, change)
+                    return found, settled
+                left, precisions, log_weights, faced, guess, last, change = _columns(
+                    ~done, left, precisions, log_weights, faced, guess, last, change
                 )
             # Where the changes alternate in direction, part of a step lands between them.
             turn = (change * last).sum(axis=0) / np.maximum((last * last).sum(axis=0), np.finfo(float).tiny)
             guess, last = guess + change / (1 - turn.clip(-4.0, 0.0)), change
+        found[:, left] = guess
         return found, settled
+
+    def _by_strides(
+        self, player: int, faced: np.ndarray, log_weights: np.ndarray, precisions: np.ndarray
+    ) -> np.ndarray:
+        """A policy that serves several stages may have many fixed points. This finds the one that `Exact` does."""
+        mine, sets = self._passes.own[player]
+        searches = [strides(sets, each, len(log_weights) * self.model.pass_work) for each in precisions.tolist()]
+        asked, found = dict(enumerate(map(next, searches))), np.empty((len(mine), len(searches)))
+        while asked:
+            behaviours, sharpness = map(np.array, zip(*asked.values(), strict=True))
+            faced[mine] = behaviours.T[:, None]
+            ladders, values = list(asked), self._passes.values(player, faced, log_weights, sharpness)
+            for ladder, column in zip(ladders, values.T.copy(), strict=True):
+                try:
+                    asked[ladder] = searches[ladder].send(column)
+                except StopIteration as end:
+                    found[:, ladder] = end.value[0]
+                    del asked[ladder]
+            if len(asked) < len(ladders):
+                faced, log_weights = _columns(np.isin(ladders, list(asked)), faced, log_weights)
+        return found
+
+
+def _columns(kept: np.ndarray, *arrays: np.ndarray) -> list[np.ndarray]:
+    return [each.compress(kept, axis=-1) for each in arrays]

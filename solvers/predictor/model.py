@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +25,7 @@ from semnet.solvers.predictor.priors import PARAMETERS
 
 HEIGHT = 4
 TYPICAL_ACTIONS = 3
+_HIERARCHY = Levels(CognitiveHierarchy(level=HEIGHT))
 _OF_LEVELS = ("tau", "precision", "size_exponent", "believed_precision", "kindness", "prominence")
 _EPISODES, _LADDERS = 2000, 32
 _RESOLVED_WORK = 2e6
@@ -104,14 +105,29 @@ class Predictor(Model):
             # Steps in the other parameters come back to the same few ladders.
             game.memo[_plain_levels] = functools.lru_cache(maxsize=_LADDERS)(functools.partial(_plain_levels, game))
         ladder = values if _is_cheap(game) else {each.name: each.centre(self.informed) for each in PARAMETERS}
-        tremble = values["tremble"] if all(is_bounded(domain.actions) for domain in game.domains.values()) else 0.0
-        return Types(_shares(values), game.memo[_plain_levels](ladder["tau"], ladder["precision"]), tremble)
+        return _with_followers(game, values, game.memo[_plain_levels](ladder["tau"], ladder["precision"]))
 
     def prepare(self, game: Game, trials: Sequence[Values]) -> None:
         if _is_cheap(game):
-            settings = dict.fromkeys((values["tau"], values["precision"] / _spread(game)) for values in trials)
-            ladders = [{"tau": tau, "precision": precision} for tau, precision in settings]
-            Levels(CognitiveHierarchy(level=HEIGHT)).prepare(game, ladders)
+            distinct = {(values["tau"], values["precision"]): values for values in trials}
+            _HIERARCHY.prepare(game, [_in_payoffs(game, values) for values in distinct.values()])
+
+    def sketch(self, game: Game, trials: Sequence[Values]) -> Iterator[Types] | None:
+        rough = _HIERARCHY.sketch(game, [_in_payoffs(game, values) for values in trials]) if _is_cheap(game) else None
+        return rough and (_with_followers(game, v, levels.plays) for v, levels in zip(trials, rough, strict=True))
+
+
+def _in_payoffs(game: Game, values: Values) -> Values:
+    """The hierarchy's values, with the precision per unit of the game's own payoffs."""
+    return {"tau": values["tau"], "precision": values["precision"] / _spread(game)}
+
+
+def _with_followers(game: Game, values: Values, levels: Any) -> Types:
+    """All the types, from what the levels play."""
+    order = [*range(HEIGHT + 1), *[0] * len(features.RULES)]
+    tremble = values["tremble"] if all(is_bounded(domain.actions) for domain in game.domains.values()) else 0.0
+    plays = levels[order] if isinstance(levels, np.ndarray) else [levels[at] for at in order]
+    return Types(_shares(values), plays, tremble)
 
 
 def _is_cheap(game: Game) -> bool:
@@ -125,12 +141,10 @@ def _is_cheap(game: Game) -> bool:
 
 
 def _plain_levels(game: Game, tau: float, precision: float) -> Any:
-    """What each type plays under quantal cognitive hierarchy, or with continuous actions under best responses."""
+    """What each level plays under quantal cognitive hierarchy, or with continuous actions under best responses."""
     finite = all(domain.actions.finite for domain in game.domains.values())
     ladder = CognitiveHierarchy(tau, level=HEIGHT, precision=precision / _spread(game) if finite else None)
-    plays = Levels(ladder, best_responses=not finite).types(game, {"tremble": 0.0}).plays
-    order = [*range(HEIGHT + 1), *[0] * len(features.RULES)]
-    return plays[order] if isinstance(plays, np.ndarray) else [plays[at] for at in order]
+    return Levels(ladder, best_responses=not finite).types(game, {"tremble": 0.0}).plays
 
 
 @functools.lru_cache(maxsize=_LADDERS)
