@@ -35,7 +35,7 @@ class Ridges:
         slope = self._slope(point, moving)
         for _ in range(_MOST_STEPS):
             # A slope also vanishes at the very top of a hill.
-            level = np.flatnonzero(moving & (slope == 0))
+            level = np.flatnonzero(moving & (slope == 0)).tolist()
             if height(point) <= WORST or any(self._search.is_flat(point, axis, held) for axis in level):
                 break
             free = moving & np.where(slope > 0, point < 1, point > 0)

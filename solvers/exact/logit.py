@@ -29,10 +29,14 @@ def logit_response(
     """The fixed point, for a model in which only this player is free."""
     search, all_reached = strides(model.sets, precision, model.pass_work), True
     behaviour, sharpness = next(search)
+
+    def settle(part: Sets, values: np.ndarray, entries: slice) -> np.ndarray:
+        return part.logit(values, sharpness)
+
     while True:
         quick = model.reached_beliefs(behaviour, player) if all_reached else None
         all_reached, beliefs = quick is not None, quick or model.beliefs(behaviour)
-        sweep = model.sweep(behaviour, player, beliefs, lambda part, values, _, at=sharpness: part.logit(values, at))
+        sweep = model.sweep(behaviour, player, beliefs, settle)
         watch(sweep.value)
         try:
             behaviour, sharpness = search.send(sweep.action_values)

@@ -70,7 +70,8 @@ class Passes:
     ) -> tuple[dict[int, np.ndarray], np.ndarray]:
         """At the player's moves, the weight of each edge's state with each lineup; and that of each own entry's set."""
         moves, last, sets = self._moves, self._turns[player][-1], self.own[player][1]
-        plays, pooling, reach = faced.reshape(len(faced), -1), _pooling(*log_weights.shape), {}
+        plays, pooling = faced.reshape(len(faced), -1), _pooling(*log_weights.shape)
+        reach: dict[int, np.ndarray] = {}
 
         def masses() -> np.ndarray:
             found = np.zeros((len(sets.of), pooling.shape[1]))

@@ -71,7 +71,7 @@ def _levels(
     for level in range(1, heights.max() + 1):
         climbing = np.flatnonzero(solved & (heights >= level))
         shares = np.zeros((level, len(climbing)))
-        for column, ladder in enumerate(climbing):
+        for column, ladder in enumerate(climbing.tolist()):
             belief = beliefs[ladder][level - 1]
             shares[: len(belief), column] = belief
         believed = np.flatnonzero(shares.any(axis=1))
