@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from semnet.plugins import installed
 from semnet.solving.concept import Concept
 
 _EPISODES = 200
+_FAILURES = SolverError, RunError, ModelError
 
 
 def fit(
@@ -69,12 +71,22 @@ def fit(
     def height(values: Values) -> float:
         try:
             return objective(values, forgiving=True) + chosen.log_prior(values)
-        except (SolverError, RunError, ModelError) as failure:
+        except _FAILURES as failure:
             failures[:] = failures[:1] or [failure]
             return WORST
 
-    search = Search(height, box)
-    summit = box.tidy(search.summit())
+    def prepare(trials: Iterable[Values]) -> None:
+        with contextlib.suppress(*_FAILURES):  # `height` meets the same failure, at the trial that causes it.
+            objective.prepare(trials)
+
+    def sketch(trials: Sequence[Values]) -> list[float] | None:
+        with contextlib.suppress(*_FAILURES):
+            if rough := objective.sketch(trials):
+                return [each + chosen.log_prior(values) for each, values in zip(rough, trials, strict=True)]
+        return None
+
+    search = Search(height, box, prepare)
+    summit = box.tidy(search.summit(sketch))
     if search.height(summit) <= WORST and failures:
         raise failures[0]
     values = box.values(summit)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -79,6 +79,14 @@ class Model(ABC):
     @abstractmethod
     def types(self, game: Game, values: Values) -> Types:
         """The types in any game, each with a profile. A profile that is returned again is not evaluated again."""
+
+    def prepare(self, game: Game, trials: Sequence[Values]) -> None:
+        """Optionally, work ahead for several values whose `types` are asked for next, if that is quicker together."""
+        return
+
+    def sketch(self, game: Game, trials: Sequence[Values]) -> Iterator[Types] | None:
+        """Optionally, quick approximations of the `types`. They only choose where the search starts to climb."""
+        return None
 
     def one_shot(self, matrices: Matrices) -> Callable[[Values], Types] | None:
         """Optionally, a quick way to the types in many one-shot games at once, which is then used for such games.

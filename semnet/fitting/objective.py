@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -100,6 +101,29 @@ class Objective:
         return [player for player in wanted if game.decisions_of(player)]
 
     def __call__(self, values: Values, *, forgiving: bool = False) -> float:
+        games = self._games_at(values)
+        with np.errstate(divide="ignore"):
+            return self._sample.log_likelihood(games, values, _FLOOR if forgiving else -math.inf, {})
+
+    def prepare(self, trials: Iterable[Values]) -> None:
+        """Let the model work ahead, for the trials that have the same games as the first."""
+        games = self._games_at(first := next(trials := iter(trials)))
+        if games.unbatched:
+            alike = [first, *(each for each in trials if all(each[n] == first[n] for n in self.game_parameters))]
+            for game in games.unbatched:
+                self.model.prepare(game, alike)
+
+    def sketch(self, trials: Sequence[Values]) -> list[float] | None:
+        """The forgiving log-likelihoods of the model's sketches, if it makes any."""
+        if self.game_parameters:
+            return None
+        games = self._setting[1]
+        sketches = {game: rough for game in games.unbatched if (rough := self.model.sketch(game, trials))}
+        known = ({game: next(rough) for game, rough in sketches.items()} for _ in trials)
+        with np.errstate(divide="ignore"):
+            return [self._sample.log_likelihood(games, v, _FLOOR, next(known)) for v in trials] if sketches else None
+
+    def _games_at(self, values: Values) -> _Games:
         if (setting := [values[name] for name in self.game_parameters]) != self._setting[0]:
             changed = {game: with_values(game, self.game_parameters, values) for game in dict.fromkeys(self.games)}
             games = [changed[game] for game in self.games]
@@ -108,8 +132,7 @@ class Objective:
                     self, [each.under(game) for each, game in zip(self._records, games, strict=True)]
                 )
             self._setting = setting, _Games(self.model, games)
-        with np.errstate(divide="ignore"):
-            return self._sample.log_likelihood(self._setting[1], values, _FLOOR if forgiving else -math.inf)
+        return self._setting[1]
 
     def impossible(self, values: Values) -> SemnetError:
         """The error for data that have probability zero at these values."""
@@ -138,6 +161,7 @@ class _Games:
             self.quick = model.one_shot(batch)
             for game, entries in zip(simple, batch.entries, strict=True) if self.quick else ():
                 self.entries[game] = dict(zip(game.domains, entries, strict=True))
+        self.unbatched = [game for game in dict.fromkeys(games) if game not in self.entries]
 
 
 class _Sample:
@@ -179,18 +203,14 @@ class _Sample:
                     height += cast.records.episodes
             first += len(tally.uniform)
         times, rows, columns = map(np.concatenate, zip(*cells, strict=True))
-        self._counts, self._weights = (
-            sparse.csr_array((times, (rows, columns)), (height, first)),
-            np.concatenate(weights),
-        )
-        self._totals = np.bincount(columns, times * self._weights[rows], first)
-        if height > _WORTH_MERGING and not self.veiled:
-            # People who made the same choices are found by their random projections, and counted once.
-            firsts, kinds = distinct_rows([self._counts @ np.random.default_rng(0).random((first, 2))], height)
-            self._counts, self._weights = self._counts[firsts], np.bincount(kinds, self._weights)
+        each = np.concatenate(weights)
+        self._totals = np.bincount(columns, times * each[rows], first)
+        # A model of one type needs only the totals.
+        self._by_person = cache(partial(_by_person, times, rows, columns, each, first, merge=not self.veiled))
 
-    def log_likelihood(self, games: _Games, values: Values, floor: float) -> float:
-        objective, known = self._objective, dict[Game, Types]()
+    def log_likelihood(self, games: _Games, values: Values, floor: float, known: dict[Game, Types]) -> float:
+        """`known` has the types of some games, and gains the others."""
+        objective = self._objective
         blocks, types = [], games.quick(values) if games.quick else None
         places, entries = self._batched(games)
         for position, tally in self._tallies.items():
@@ -200,7 +220,7 @@ class _Sample:
                 if _mixes(known[game]):
                     self._products[position] = False
                     self._lay_out()
-                    return self.log_likelihood(games, values, floor)
+                    return self.log_likelihood(games, values, floor, known)
                 blocks.append(_trembled(tally.probabilities(known[game], game), known[game].tremble, tally.uniform))
         weighted = {}
         for position in self.veiled:
@@ -221,11 +241,12 @@ class _Sample:
         logs = np.maximum(np.log(chances), floor)
         if len(shares) == 1 and not self.veiled:
             return self._rest + float(self._totals @ np.where(self._totals > 0, logs[0], 0))
-        return self._rest + self._mixed(np.ascontiguousarray((self._counts @ logs.T).T), shares, weighted, floor)
+        return self._rest + self._mixed(logs, shares, weighted, floor)
 
     def _mixed(self, logs: np.ndarray, shares: np.ndarray, weighted: dict[int, Any], floor: float) -> float:
-        """The total, from `logs[type, person]` for the counted choices, and the logs that are partly observed."""
-        total, joint, weights, named = 0.0, [], self._weights, len(self._people)
+        """The total, from `logs[type, cell]` for the counted choices, and the logs that are partly observed."""
+        total, joint, (counts, weights), named = 0.0, [], self._by_person(), len(self._people)
+        logs = np.ascontiguousarray((counts @ logs.T).T)
         for position, veiled in self.veiled.items():
             cast, types = veiled.cast, weighted[position]
             if not cast.named or len(shares) == 1:
@@ -252,6 +273,18 @@ class _Sample:
             found = np.concatenate(entries)
             self._places = games, found >= 0, found[found >= 0]
         return self._places[1:]
+
+
+def _by_person(
+    times: np.ndarray, people: np.ndarray, cells: np.ndarray, weights: np.ndarray, width: int, *, merge: bool
+) -> tuple[Any, np.ndarray]:
+    """The counts `[person, cell]`, and how many people each row stands for."""
+    counts = sparse.csr_array((times, (people, cells)), (len(weights), width))
+    if not merge or len(weights) <= _WORTH_MERGING:
+        return counts, weights
+    # People who made the same choices are found by their random projections, and counted once.
+    firsts, kinds = distinct_rows([counts @ np.random.default_rng(0).random((width, 2))], len(weights))
+    return counts[firsts], np.bincount(kinds, weights)
 
 
 def _trembled(chances: np.ndarray, tremble: float, uniform: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from scipy import optimize
@@ -19,6 +19,8 @@ PROFILE_GAIN = 2e-4
 """The ends of an interval lie at a loss of about 2, so a climb on the way there may stop at gains this small."""
 _HOPELESS = 4
 """Where a log-likelihood is this many times that at zero, observed moves have died out, and a survey goes no higher."""
+_SKETCH_MARGIN = 10
+"""Places this near the best of a sketch are tried too, since an interval may have to include them."""
 _NUDGE, _NO_GAIN, _SAME_HILL = 1e-7, 1e-7, 0.03
 
 
@@ -67,10 +69,12 @@ def _coordinate(axis: Free, value: float) -> float:
 
 
 class Search:
-    """Keeps the height of every point that it has tried in `tried`."""
+    """Keeps the height of every point that it has tried in `tried`. `prepare` hears of those tried together."""
 
-    def __init__(self, function: Callable[[Values], float], box: Box) -> None:
-        self._function, self.box = function, box
+    def __init__(
+        self, function: Callable[[Values], float], box: Box, prepare: Callable[[Iterable[Values]], None] | None = None
+    ) -> None:
+        self._function, self.box, self._prepare = function, box, prepare
         self.tried: dict[tuple[float, ...], float] = {}
 
     def height(self, point: np.ndarray, held: int | None = None) -> float:
@@ -80,8 +84,18 @@ class Search:
             self.tried[key] = height if height > WORST else WORST
         return self.tried[key]
 
-    def summit(self) -> np.ndarray:
-        """The highest point, from a survey of the whole box and climbs from its best places."""
+    def heights(self, points: Iterable[np.ndarray], held: int | None = None) -> list[float]:
+        points = list(points)
+        tidied = (self.box.tidy(point, held) for point in points)
+        if self._prepare and len(new := [each for each in tidied if tuple(each.tolist()) not in self.tried]) > 1:
+            self._prepare(map(self.box.values, new))
+        return [self.height(point, held) for point in points]
+
+    def summit(self, sketch: Callable[[Sequence[Values]], Sequence[float] | None] | None = None) -> np.ndarray:
+        """The highest point, from a survey of the whole box and climbs from its best places.
+
+        A `sketch` may give rough heights, and the survey then tries only the best places by those.
+        """
         size = len(self.box.axes)
         if size == 1:
             return self._line(self.box.start, 0, None, _POINTS_EACH + 1, smooth=True)
@@ -91,7 +105,11 @@ class Search:
         # Roberts' additive recurrence spreads any number of points evenly, and needs no seed.
         ratio = optimize.brentq(lambda x: (size + 1) * math.log(x) - math.log1p(x), 1, 2)
         steps = np.arange(1, min(_POINTS_EACH * size, _MOST_POINTS) + 1)[:, None] * ratio ** -np.arange(1.0, size + 1)
-        points += sorted((0.5 + steps) % 1, key=self.height, reverse=True)[:_CLIMBS]
+        survey = (0.5 + steps) % 1
+        if sketch and (rough := sketch([self.box.values(self.box.tidy(point)) for point in survey])):
+            least = min(max(rough) - _SKETCH_MARGIN, sorted(rough)[-_CLIMBS])
+            survey = survey[np.array(rough) >= least]
+        points += list(survey[np.argsort(np.negative(self.heights(survey)), kind="stable")[:_CLIMBS]])
         peaks: list[np.ndarray] = []
         for point in points:
             peaks.append(self.climb(point, known=peaks))
@@ -105,7 +123,7 @@ class Search:
             point = self._slide(point, moving, held, known)
             reached = self.height(point, held)
             for axis in moving:
-                if self._is_flat(point, axis, held):
+                if self.is_flat(point, axis, held):
                     point = self.box.tidy(self._line(point, axis, held, _SCAN, smooth=False), held)
             if self.height(point, held) <= reached + _NO_GAIN:
                 break
@@ -113,7 +131,7 @@ class Search:
 
     def _slide(self, point: np.ndarray, moving: list[int], held: int | None, known: Sequence[np.ndarray]) -> np.ndarray:
         # The first step has length 1, so stretched coordinates keep it from leaping across the box.
-        stretch = 20.0
+        stretch, step = 20.0, 1e-6
 
         def placed(coordinates: np.ndarray) -> np.ndarray:
             moved = point.copy()
@@ -125,19 +143,26 @@ class Search:
             if any(abs(here - peak).max() < _SAME_HILL and self.height(here) < self.height(peak) for peak in known):
                 raise StopIteration
 
+        def depth_and_slope(coordinates: np.ndarray) -> tuple[float, np.ndarray]:
+            nudged = coordinates + np.diag(np.where(coordinates + step > stretch, -step, step))
+            depths = -np.array(self.heights(map(placed, [coordinates, *nudged]), held)) / unit
+            return depths[0], (depths[1:] - depths[0]) / (nudged.diagonal() - coordinates)
+
         size = 1 + abs(self.height(point, held))
         unit, tolerance = 1 + size / 1000, 1e-11 * size if held is None else PROFILE_GAIN
         found = optimize.minimize(
-            lambda coordinates: -self.height(placed(coordinates), held) / unit,
+            depth_and_slope,
             stretch * point[moving],
+            jac=True,
             method="L-BFGS-B",
             bounds=[(0, stretch)] * len(moving),
             callback=stop_if_known,
-            options={"ftol": tolerance / size, "gtol": 1e-4, "eps": 1e-6, "maxiter": 300},
+            options={"ftol": tolerance / size, "gtol": 1e-4, "maxiter": 300},
         )
         return max(point, self.box.tidy(placed(found.x), held), key=lambda one: self.height(one, held))
 
-    def _is_flat(self, point: np.ndarray, axis: int, held: int | None) -> bool:
+    def is_flat(self, point: np.ndarray, axis: int, held: int | None) -> bool:
+        """Whether a small step along one coordinate changes nothing."""
         if any(axis in members for members in self.box.simplices):
             return False
         nudged = _with(point, axis, point[axis] + math.copysign(1000 * _NUDGE, 0.5 - point[axis]))
@@ -159,7 +184,7 @@ class Search:
             if smooth:
                 best = max((_refined(height, grid, peak) for peak in _peaks(heights)), key=height)
                 best_point = _with(point, axis, best)
-                flat = self._is_flat(best_point, axis, held)
+                flat = self.is_flat(best_point, axis, held)
                 return self._line(best_point, axis, held, _SCAN, smooth=False) if flat else best_point
             first = last = int(heights.argmax())
             while last + 1 < len(grid) and heights[last + 1] == heights[first]:
