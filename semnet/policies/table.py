@@ -56,8 +56,10 @@ class TablePolicy(Policy):
         weights: Any = self.table[int(self.row(self.domain.observations.encode(observation)))]
         if legal is not None:
             weights = [weight * allowed for weight, allowed in zip(weights, legal, strict=True)]
-            weights = [weight if sum(weights) > 0 else 1.0 * allowed for weight, allowed in zip(weights, legal)]  # noqa: B905
-            weights = [weight / sum(weights) for weight in weights]
+            has_any = sum(weights) > 0
+            weights = [weight if has_any else 1.0 * allowed for weight, allowed in zip(weights, legal, strict=True)]
+            total = sum(weights)
+            weights = [weight / total for weight in weights]
         return Categorical(dict(zip(self.domain.choices, weights, strict=True)))
 
     def is_off_path(self, /, **observation: Any) -> bool:
