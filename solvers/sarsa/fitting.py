@@ -16,6 +16,7 @@ _WHITENING, _LEAST_VARIANCE = 0.3, 0.01
 _LAST_RATE = 0.15
 """The share of its learning rate with which a batch ends."""
 _RESCALING = 0.7
+_CUTS = 12
 
 
 def inputs_of(space: Space, codes: np.ndarray) -> np.ndarray:
@@ -61,6 +62,12 @@ class Fit:
         standard = self._standard(inputs)
         variances, axes = np.linalg.eigh(standard.T @ standard / len(standard) + np.diag(~varies))
         self._whiten = axes * (variances.clip(0) + _LEAST_VARIANCE) ** -_WHITENING @ axes.T
+
+    def cells(self, inputs: np.ndarray) -> np.ndarray:
+        """Numbers that nearby inputs tend to share: their sides of random planes, each through one of them."""
+        heights = (self._rng.normal(size=(_CUTS, len(inputs))) * self.network.scale) @ inputs
+        cuts = heights[np.arange(_CUTS), self._rng.integers(inputs.shape[1], size=_CUTS)]
+        return (2.0 ** np.arange(_CUTS) @ (heights > cuts[:, None])).astype(np.intp)
 
     def _standard(self, inputs: np.ndarray) -> np.ndarray:
         return ((inputs - self.network.shift[:, None]) * self.network.scale[:, None]).T

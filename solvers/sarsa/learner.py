@@ -10,10 +10,11 @@ from semnet.model import streams
 from semnet.policies import Profile, TablePolicy
 from semnet.solvers.sarsa.critic import Critic
 from semnet.solvers.sarsa.rollouts import Exploration, Rollouts, Visits
-from semnet.solvers.sarsa.values import NetworkValues, TableValues, Values, suits_a_table
+from semnet.solvers.sarsa.values import NetworkValues, TableValues, Values, values_for
 from semnet.solving.method import Task
 
 _RESTING = 0.3
+CEN=1;ALPHA=1
 _CALIBRATION_VISITS, _OFF_PATH_VISITS = 1024, 20_000
 
 
@@ -22,7 +23,8 @@ class Effort:
     """The settings of one update.
 
     Rollouts last `steps` stages, under `discount`, and the learner explores in them with probability `later`.
-    `pace` falls from 1, and scales how much one batch may change.
+    `pace` falls from 1, and scales how much one batch may change. The visits are the more unusual of `choice` times
+    as many.
     """
 
     visits: int
@@ -31,6 +33,7 @@ class Effort:
     pace: float
     exploration: Exploration
     later: float = 0.0
+    choice: float = 1.0
 
 
 class Learner:
@@ -40,9 +43,7 @@ class Learner:
         self._game, self._rng = task.game, np.random.default_rng(streams.run_key(task.seed, "learner"))
         self._domains = [task.game.domains[node.name] for node in task.game.decisions_of(task.player)]
         self.values: dict[str, Values] = {
-            name: TableValues(domain, task.precision)
-            if suits_a_table(domain)
-            else NetworkValues(domain, self._rng, task.precision)
+            name: values_for(domain, self._rng, task.precision)
             for name, domain in {domain.policy: domain for domain in self._domains}.items()
         }
         live: Profile = {domain.decision: self.values[domain.policy].policy.on(domain) for domain in self._domains}
@@ -52,6 +53,13 @@ class Learner:
             values.calibrate(self._pooled(name, [each.observations for each in visits]))
         self._first_states = visits[0].states
         self._critic: Critic | None = None
+        # Decisions that share a policy must be sampled alike, and a table keeps its rare rows apart by itself.
+        own = task.precision is None and len(self.values) == len(self._domains)
+        self._choosy = {
+            domain.decision: values
+            for domain in self._domains
+            if own and isinstance(values := self.values[domain.policy], NetworkValues)
+        }
 
     def _pooled(self, policy: str, arrays: list[np.ndarray]) -> np.ndarray:
         """Of an array for each decision, those that use a policy, with their columns interleaved."""
@@ -98,11 +106,12 @@ class Learner:
         return marked
 
     def update(self, effort: Effort) -> None:
-        visits = self.rollouts.explore(effort.visits, effort.exploration)
+        visits = self._explore(effort)
         if effort.steps >= self._game.horizon:
             self._critic = None
         elif self._critic is None:
             self._critic = Critic(self.rollouts.layout, self._first_states, self._rng)
+        if self._critic and CEN: self._critic.discount = effort.discount
         returns = [self._returns(each, effort) for each in visits]
         followed = [(self.choices(each) * table).sum(axis=0) for each, table in zip(visits, returns, strict=True)]
         if self._critic:
@@ -116,6 +125,22 @@ class Learner:
             parts = ([each.observations for each in visits], advantages, [each.legal for each in visits])
             observations, advantage, legal = (self._pooled(name, part) for part in parts)
             values.learn(observations, advantage * legal, legal, effort.pace)
+
+    def _explore(self, effort: Effort) -> list[Visits]:
+        """Play keeps returning to a few situations, and a network that saw only those could never leave them.
+
+        A visit's chance of being kept depends on its observation alone, so beliefs about the rest are not biased.
+        """
+        if effort.choice == 1 or not self._choosy:
+            return self.rollouts.explore(effort.visits, effort.exploration)
+        kept = []
+        for each in self.rollouts.explore(int(effort.choice * effort.visits), effort.exploration, dense=True):
+            keys = self._rng.random(each.legal.shape[1])
+            if values := self._choosy.get(each.decision):
+                keys *= values.crowding(each.observations) ** ALPHA
+            count = min(effort.visits, len(keys))
+            kept.append(each.only(np.flatnonzero(keys <= np.partition(keys, count - 1)[count - 1])))
+        return kept
 
     def _returns(self, visits: Visits, effort: Effort) -> np.ndarray:
         """The n-step return of each action at each visit, and 0 for those that are not legal."""

@@ -18,8 +18,9 @@ from semnet.solvers.sarsa.branching import AFTER_ALL, BEFORE_ALL, EPISODE_SETTIN
 from semnet.solving.method import Task
 
 _BATCH_BYTES = 2**20
-_SPACING = 4
+_SPACING, _DENSE_SPACING = 4, 2
 """One in this many stages of exploration becomes a visit, since neighbours say much the same."""
+HAB=1
 _LEAST_WEIGHT = 0.02
 """Discounted stages are sampled at least this often, relative to the first, so that the policy covers them."""
 _NEGLIGIBLE = 1e-6
@@ -44,6 +45,9 @@ class Visits:
     states: np.ndarray
     observations: np.ndarray
     legal: np.ndarray
+
+    def only(self, columns: np.ndarray) -> Visits:
+        return Visits(self.decision, *(part[:, columns] for part in (self.states, self.observations, self.legal)))
 
 
 class Rollouts:
@@ -102,13 +106,13 @@ class Rollouts:
         state = self.layout.start(self.fresh(episodes), episodes, self._key)
         kind, level, spell = self._rng.random((3, state.shape[1]))
         epsilon = how.epsilon + (kind < how.roaming) * level * (1 - how.epsilon)
-        habit = np.floor(min(self._last, _LONGEST_HABIT) ** (spell * (kind < how.roaming / 2)))
+        habit = np.floor(min(self._last, _LONGEST_HABIT) ** (spell * (kind < how.roaming * HAB)))
         return self._set(state, branch=AFTER_ALL, epsilon=epsilon, habit=habit, tremble=how.tremble)
 
-    def _sample(self, wanted: int, how: Exploration) -> list[np.ndarray]:
+    def _sample(self, wanted: int, how: Exploration, spacing: int) -> list[np.ndarray]:
         """About `wanted` rows of the record, from new episodes. An episode's mass is the sum of its stages' weights."""
         horizon, kept, mass, before = self.game.horizon, [], 0.0, self.stages
-        episodes = padded(math.ceil(wanted * min(self._mass, _SPACING) / self._mass))
+        episodes = padded(math.ceil(wanted * min(self._mass, spacing) / self._mass))
         share, batch = wanted / (episodes * self._mass), padded(max(1, self._batch // min(self._last, 64)))
         for start in range(0, episodes, batch):
             state = self._exploring(min(batch, episodes - start), how)
@@ -125,11 +129,11 @@ class Rollouts:
         self._mass, self.length = mass / episodes, (self.stages - before) / episodes
         return kept
 
-    def explore(self, wanted: int, how: Exploration) -> list[Visits]:
-        """For each decision, about `wanted` visits, in random order."""
-        kept = self._sample(wanted, how)
-        while sum(map(len, kept)) < wanted / 2:
-            kept += self._sample(wanted, how)
+    def explore(self, wanted: int, how: Exploration, *, dense: bool = False) -> list[Visits]:
+        """For each decision, about `wanted` visits, in random order. Those that will be thinned out can be `dense`."""
+        kept: list[np.ndarray] = []
+        while not kept or sum(map(len, kept)) < wanted / 2:
+            kept += self._sample(wanted, how, _DENSE_SPACING if dense else _SPACING)
         rows = np.concatenate(kept)
         rows = np.ascontiguousarray(rows.take(self._rng.permutation(len(rows)), axis=0).T)
         found = []

@@ -11,10 +11,15 @@ from semnet.solvers.sarsa.rollouts import Exploration
 from semnet.solvers.sarsa.values import TableValues
 
 _UPDATES = 6
-_NETWORK_VISITS, _TABLE_VISITS, _VISITS_GROWTH = 400, 2000, 1.4
+_NETWORK_VISITS, _TABLE_VISITS = 400, 2000
+_NETWORK_GROWTH, _TABLE_GROWTH = (1.25, 1.2), (1.4, 1.3)
+"""Of the visits and the steps, in each round. A network is held back more by its count of updates than by noise."""
 _USUAL_ACTIONS, _FEWEST_VISITS = 8, 64
 """A visit costs a rollout for each action, so a table with more actions starts with fewer visits."""
-_STEPS, _STEPS_GROWTH = 4, 1.3
+_STEPS = 4
+_CRITIC_STAGES = 24
+"""A critic costs about as much as this many stages of play for each visit."""
+_CHOICE = (4,4,4,1)
 _SIGHT, _SIGHT_GROWTH = 32, 1.5
 _SLOWING, _CALMING, _LEAST_PACE = 0.88, 0.7, 0.02
 _ROAMING = (0.3, 0.9, 0.9, 0.1)
@@ -44,18 +49,22 @@ class Schedule:
 
     def effort(self) -> Effort:
         game, rollouts, values = self.game, self.learner.rollouts, self.learner.values.values()
-        steps = round(_STEPS * _STEPS_GROWTH**self.round)
-        steps = game.horizon if 2 * steps >= game.horizon else steps
+        actions = max(each.policy.domain.actions.size for each in values)
+        tables = all(isinstance(each, TableValues) for each in values)
+        visits_growth, steps_growth = _TABLE_GROWTH if tables else _NETWORK_GROWTH
+        steps = round(_STEPS * steps_growth**self.round)
+        spare = 0 if rollouts.program.interpreted else _CRITIC_STAGES / actions
+        steps = game.horizon if steps + max(steps, spare) >= game.horizon else steps
         sees_all = steps == game.horizon or self.sight >= game.horizon
         discount = game.discount if sees_all else min(game.discount, 1 - 1 / self.sight)
-        tabular = all(isinstance(each, TableValues) for each in values) and not rollouts.program.interpreted
-        actions = max(each.policy.domain.actions.size for each in values)
+        tabular = all(type(each) is TableValues for each in values) and not rollouts.program.interpreted
         table_visits = max(_FEWEST_VISITS, _TABLE_VISITS * min(1, _USUAL_ACTIONS / actions))
         visits: float = max(table_visits if tabular else _NETWORK_VISITS, 2 * max(each.rows_seen for each in values))
-        visits = max(visits * max(1, _STEPS / steps), 2 * rollouts.length) * _VISITS_GROWTH**self.round
+        visits = max(visits * max(1, _STEPS / steps), 2 * rollouts.length) * visits_growth**self.round
         visits = min(visits, max(_FEWEST_VISITS, _MAX_NUMBERS / (actions * rollouts.carried)))
         roaming = _ROAMING[1 if self.lost else min(int(self.quiet), len(_ROAMING) - 1)]
-        return Effort(int(visits), steps, discount, self.pace, replace(self.exploration, roaming=roaming))
+        choice = _CHOICE[1 if self.lost else min(int(self.quiet), len(_ROAMING) - 1)] if self.round else 1
+        return Effort(int(visits), steps, discount, self.pace, replace(self.exploration, roaming=roaming), 0, choice)
 
     def updates(self) -> Iterator[Effort]:
         """The updates of this round. The very first judge random play, since the policy knows nothing yet."""

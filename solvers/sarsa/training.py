@@ -22,7 +22,7 @@ PATIENCE = 3
 """The quiet rounds that end training. It is twice that while nothing has been found."""
 _SECOND_OPINION = 0.2
 """The stages given to a fresh start, as a share of those played before it."""
-_CHEAP_ROUND = 4_000_000
+_CHEAP_ROUND = 2_000_000
 """A round of more stages must bring more to be worth another, by the square root of the ratio."""
 _CATCHING_UP = 0.25
 """While the starting policy is still the better, a round must close this share of the gap to be worth another."""

@@ -17,12 +17,18 @@ from semnet.policies.logit import LogitNetworkPolicy
 from semnet.solvers.sarsa.fitting import Fit, inputs_of
 
 FEW_OBSERVATIONS, MAX_TABLE = 2**12, 2**22
+_FEW_ROWS = 128
+"""One batch visits each row of so small a table many times."""
 _TIE = 1e-9
 _FORGETTING = 0.4
 """The share of a table's evidence that a new batch displaces at first."""
 _RATE, _PASSES, _USUAL_BATCH = 0.02, 12, 400
-_INERTIA = 0.6
+_INERTIA = 0.4
 """The share of a network's old values in its targets. Without it, one bad step makes it forget a good policy."""
+_CONTENDERS, _CLOSE = 0.3, 0.5
+"""A gap between values is close if it is a share `_CLOSE` of the quantile `_CONTENDERS` of all gaps."""
+_MOST_TRUST = 300
+"""The most visits to an observation that a network's opinion of it may count for."""
 
 
 def _has_long_scale(space: Space) -> bool:
@@ -49,6 +55,11 @@ def logit(values: np.ndarray, precision: float) -> np.ndarray:
     with np.errstate(over="ignore"):
         weights = possible * np.exp(precision * np.where(possible, values - values.max(axis=0), 0).astype(float))
     return weights / weights.sum(axis=0)
+
+
+def _by_group(groups: np.ndarray, array: np.ndarray) -> np.ndarray:
+    """The sum of the columns in each group."""
+    return np.array([np.bincount(groups, row) for row in array])
 
 
 class TableValues:
@@ -81,16 +92,22 @@ class TableValues:
     def learn(self, observations: np.ndarray, advantages: np.ndarray, legal: np.ndarray, pace: float) -> None:
         rows, inverse = np.unique(self.rows(observations), return_inverse=True)
         for totals, new in ((self._sums, advantages * legal), (self._counts, legal)):
-            added = np.array([np.bincount(inverse, action) for action in new]).T
-            totals[rows] = (1 - _FORGETTING * pace) * totals[rows] + added
+            totals[rows] = (1 - _FORGETTING * pace) * totals[rows] + _by_group(inverse, new).T
+        self.rows_seen = len(rows)
+        self._follow(rows, _TIE * np.abs(advantages * legal).max())
+
+    def _means(self, rows: np.ndarray | slice) -> np.ndarray:
         counts = self._counts[rows]
-        values = np.divide(self._sums[rows], counts, out=np.full(counts.shape, -np.inf), where=counts > 0)
+        return np.divide(self._sums[rows], counts, out=np.full(counts.shape, -np.inf), where=counts > 0)
+
+    def _follow(self, rows: np.ndarray, tie: float) -> None:
+        """Set the policy after these rows have changed. Values that differ by at most `tie` are equal."""
+        values = self._means(rows)
         if self._precision is None:
-            best = values >= values.max(axis=1, keepdims=True) - _TIE * np.abs(advantages * legal).max()
+            best = values >= values.max(axis=1, keepdims=True) - tie
             self.policy.table[rows] = best / best.sum(axis=1, keepdims=True)
         else:
             self.policy.table[rows] = logit(values.T, self._precision).T
-        self.rows_seen = len(rows)
 
     def frozen(self) -> Policy:
         return replace(self.policy, table=self.policy.table.copy())
@@ -120,8 +137,17 @@ class NetworkValues:
     def calibrate(self, observations: np.ndarray) -> None:
         self._fit.calibrate(inputs_of(self._space, observations))
 
+    def crowding(self, observations: np.ndarray) -> np.ndarray:
+        """For each observation, how many of these are like it."""
+        cells = self._fit.cells(inputs_of(self._space, observations))
+        return np.bincount(cells)[cells]
+
+    def predict(self, observations: np.ndarray) -> np.ndarray:
+        """The value of each action, up to a constant for each observation."""
+        return self._fit.predict(inputs_of(self._space, observations))
+
     def choices(self, observations: np.ndarray, legal: np.ndarray) -> np.ndarray:
-        values = np.where(legal, self._fit.predict(inputs_of(self._space, observations)), -np.inf)
+        values = np.where(legal, self.predict(observations), -np.inf)
         if self._precision is not None:
             return logit(values, self._precision)
         return np.arange(len(legal))[:, None] == values.argmax(axis=0)
@@ -144,6 +170,65 @@ class NetworkValues:
         self.policy.network.weights[:] = policy.network.weights
 
 
+class GuidedValues(TableValues):
+    """A table along a scale, whose averages lean on a network where they have few visits.
+
+    The network lets neighbours share their evidence. It counts for as many visits as its errors deserve beside the
+    noise, so for none where the values are rough and the returns are exact.
+    """
+
+    def __init__(self, domain: Domain, rng: np.random.Generator) -> None:
+        super().__init__(domain, None)
+        space = domain.observations
+        self._codes = np.array([space.encode(each) for each in space.values()], dtype=float).T
+        self._guide, self._trust = NetworkValues(domain, rng, None), 0.0
+        self._guesses = np.zeros(self._sums.T.shape)
+
+    def forget(self) -> None:
+        super().forget()
+        self._guide.forget()
+
+    def calibrate(self, observations: np.ndarray) -> None:
+        self._guide.calibrate(observations)
+
+    def learn(self, observations: np.ndarray, advantages: np.ndarray, legal: np.ndarray, pace: float) -> None:
+        self._guide.learn(observations, advantages, legal, pace)
+        self._guesses, rows = self._guide.predict(self._codes), self.rows(observations)
+        guesses = self._guesses[:, rows]
+        self._trust = trust(rows, advantages - guesses, legal * closeness(np.where(legal, guesses, -np.inf)))
+        super().learn(observations, advantages, legal, pace)
+        self.rows_seen = int(self.rows_seen / (1 + self._trust))
+
+    def _follow(self, rows: np.ndarray, tie: float) -> None:
+        tried, means = self._counts > 0, self._means(slice(None))
+        values = np.where(tried, self._sums + self._trust * self._guesses.T, -np.inf)
+        unseen = ~tried.any(axis=1)
+        values[unseen] = self._guesses.T[unseen]
+        best = np.arange(values.shape[1]) == values.argmax(axis=1)[:, None]
+        chosen = np.where(unseen, 0, means[best])
+        best |= abs(means - chosen[:, None]) <= tie
+        self.policy.table[:] = best / best.sum(axis=1, keepdims=True)
+
+
+def trust(groups: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> float:
+    """The visits that a guess is worth: the variance of its errors within a group, over that between groups.
+
+    Only differences within a column count, and `weights` is the same throughout a group.
+
+    >>> groups, weights = np.array([0, 0, 1, 1]), np.ones((2, 4))
+    >>> trust(groups, np.array([[0, 0, 0, 0], [1, 1, -2, -2]]), weights)
+    0.0
+    >>> round(trust(groups, np.array([[0, 0, 0, 0], [1, 3, -1, -3]]), weights), 2)
+    0.67
+    """
+    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    errors = (errors - (weights * errors).sum(axis=0) / weights.sum(axis=0)) * np.sqrt(weights)
+    means = (_by_group(groups, errors) / sizes)[:, groups]
+    noise = float(((errors - means) ** 2).sum()) / max(len(groups) - len(sizes), 1)
+    misfit = (float((means**2).sum()) - len(sizes) * noise) / len(groups)
+    return noise / max(misfit, noise / _MOST_TRUST) if noise else 0.0
+
+
 def closeness(values: np.ndarray) -> np.ndarray:
     """A weight for each action that falls with its distance from the best, and for the best, from the second.
 
@@ -154,11 +239,21 @@ def closeness(values: np.ndarray) -> np.ndarray:
     """
     gaps = values.max(axis=0) - values
     margins = np.where(gaps > 0, gaps, np.inf).min(axis=0)
-    decided = margins[margins < np.inf]
-    if not len(decided):
+    # Margins alone would set too fine a scale where some actions are twins, and the others would never be corrected.
+    behind = gaps[(gaps > 0) & (gaps < np.inf)]
+    if not len(behind):
         return np.ones_like(values)
-    usual = 0.75 * np.partition(decided, len(decided) // 2)[len(decided) // 2]
+    usual = _CLOSE * np.partition(behind, place := int(_CONTENDERS * len(behind)))[place]
     return usual / (usual + np.maximum(gaps, np.where(margins < np.inf, margins, 0)))
 
 
 Values = TableValues | NetworkValues
+
+
+def values_for(domain: Domain, rng: np.random.Generator, precision: float | None) -> Values:
+    """The kind of values that suits a decision."""
+    if not suits_a_table(domain):
+        return NetworkValues(domain, rng, precision)
+    if precision is None and domain.observations.size > _FEW_ROWS and _has_long_scale(domain.observations):
+        return GuidedValues(domain, rng)
+    return TableValues(domain, precision)
