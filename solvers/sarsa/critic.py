@@ -30,19 +30,10 @@ class Critic:
         left = np.maximum(self._horizon - states[STAGE], 1)
         return np.vstack([inputs_of(self._space, states[self._rows]), left, 1 / np.sqrt(left)])
 
-    rate = 0.0
-    discount = None
-
-    def _ahead(self, states):
-        left = self._horizon - states[STAGE]
-        return left if self.discount in (1,None) else (1 - self.discount**left) / (1 - self.discount)
-
     def predict(self, states: np.ndarray) -> np.ndarray:
         """The estimate for each column, which is 0 once its episode is over."""
         with np.errstate(all="ignore"):  # The state of a finished episode may hold anything.
-            return np.where(states[STAGE] < self._horizon, self._fit.predict(self._inputs(states))[0] + self.rate * self._ahead(states), 0)
+            return np.where(states[STAGE] < self._horizon, self._fit.predict(self._inputs(states))[0], 0)
 
     def learn(self, states: np.ndarray, returns: np.ndarray, pace: float) -> None:
-        ahead = self._ahead(states)
-        if self.discount: self.rate = ahead @ returns / (ahead @ ahead)
-        self._fit.update(self._inputs(states), (returns - self.rate * ahead)[None], np.ones((1, len(returns))), _PASSES, _RATE * pace)
+        self._fit.update(self._inputs(states), returns[None], np.ones((1, len(returns))), _PASSES, _RATE * pace)

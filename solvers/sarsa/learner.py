@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,12 +10,11 @@ import numpy as np
 from semnet.model import streams
 from semnet.policies import Profile, TablePolicy
 from semnet.solvers.sarsa.critic import Critic
-from semnet.solvers.sarsa.rollouts import Exploration, Rollouts, Visits
+from semnet.solvers.sarsa.rollouts import Exploration, Preference, Rollouts, Visits
 from semnet.solvers.sarsa.values import NetworkValues, TableValues, Values, values_for
 from semnet.solving.method import Task
 
 _RESTING = 0.3
-CEN=1;ALPHA=1
 _CALIBRATION_VISITS, _OFF_PATH_VISITS = 1024, 20_000
 
 
@@ -111,7 +111,6 @@ class Learner:
             self._critic = None
         elif self._critic is None:
             self._critic = Critic(self.rollouts.layout, self._first_states, self._rng)
-        if self._critic and CEN: self._critic.discount = effort.discount
         returns = [self._returns(each, effort) for each in visits]
         followed = [(self.choices(each) * table).sum(axis=0) for each, table in zip(visits, returns, strict=True)]
         if self._critic:
@@ -127,20 +126,15 @@ class Learner:
             values.learn(observations, advantage * legal, legal, effort.pace)
 
     def _explore(self, effort: Effort) -> list[Visits]:
-        """Play keeps returning to a few situations, and a network that saw only those could never leave them.
-
-        A visit's chance of being kept depends on its observation alone, so beliefs about the rest are not biased.
-        """
-        if effort.choice == 1 or not self._choosy:
-            return self.rollouts.explore(effort.visits, effort.exploration)
-        kept = []
-        for each in self.rollouts.explore(int(effort.choice * effort.visits), effort.exploration, dense=True):
-            keys = self._rng.random(each.legal.shape[1])
-            if values := self._choosy.get(each.decision):
-                keys *= values.crowding(each.observations) ** ALPHA
-            count = min(effort.visits, len(keys))
-            kept.append(each.only(np.flatnonzero(keys <= np.partition(keys, count - 1)[count - 1])))
-        return kept
+        """Play keeps returning to a few situations, and a network that saw mostly those would never leave them."""
+        plain = functools.partial(self.rollouts.explore, effort.visits, effort.exploration)
+        usual = functools.cache(plain)
+        return [
+            plain(Preference(domain.decision, values.crowding, effort.choice))[position]
+            if effort.choice > 1 and (values := self._choosy.get(domain.decision))
+            else usual()[position]
+            for position, domain in enumerate(self._domains)
+        ]
 
     def _returns(self, visits: Visits, effort: Effort) -> np.ndarray:
         """The n-step return of each action at each visit, and 0 for those that are not legal."""

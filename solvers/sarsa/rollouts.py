@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,8 +18,8 @@ from semnet.solvers.sarsa.branching import AFTER_ALL, BEFORE_ALL, EPISODE_SETTIN
 from semnet.solving.method import Task
 
 _BATCH_BYTES = 2**20
-_SPACING, _DENSE_SPACING = 4, 2
-"""One in this many stages of exploration becomes a visit, since neighbours say much the same."""
+_SPACING, _CANDIDATE_SPACING = 4, 2
+"""One in this many stages of exploration becomes a visit or a candidate, since neighbours say much the same."""
 HAB=1
 _LEAST_WEIGHT = 0.02
 """Discounted stages are sampled at least this often, relative to the first, so that the policy covers them."""
@@ -46,8 +46,23 @@ class Visits:
     observations: np.ndarray
     legal: np.ndarray
 
-    def only(self, columns: np.ndarray) -> Visits:
-        return Visits(self.decision, *(part[:, columns] for part in (self.states, self.observations, self.legal)))
+
+@dataclass(frozen=True)
+class Preference:
+    """Keep one in `choice` candidates for a visit, favouring those whose observations have the least `crowding`.
+
+    The chance of being kept depends on a decision's observation alone, so its beliefs about the rest are not biased.
+    """
+
+    decision: str
+    crowding: Callable[[np.ndarray], np.ndarray]
+    choice: float
+
+    def kept(self, observations: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The positions of the columns to keep."""
+        keys = rng.random(observations.shape[1]) * self.crowding(observations)
+        last = math.ceil(len(keys) / self.choice) - 1
+        return np.flatnonzero(keys <= np.partition(keys, last)[last])
 
 
 class Rollouts:
@@ -109,11 +124,12 @@ class Rollouts:
         habit = np.floor(min(self._last, _LONGEST_HABIT) ** (spell * (kind < how.roaming * HAB)))
         return self._set(state, branch=AFTER_ALL, epsilon=epsilon, habit=habit, tremble=how.tremble)
 
-    def _sample(self, wanted: int, how: Exploration, spacing: int) -> list[np.ndarray]:
+    def _sample(self, wanted: int, how: Exploration, preference: Preference | None) -> list[np.ndarray]:
         """About `wanted` rows of the record, from new episodes. An episode's mass is the sum of its stages' weights."""
         horizon, kept, mass, before = self.game.horizon, [], 0.0, self.stages
-        episodes = padded(math.ceil(wanted * min(self._mass, spacing) / self._mass))
-        share, batch = wanted / (episodes * self._mass), padded(max(1, self._batch // min(self._last, 64)))
+        candidates, spacing = (wanted * preference.choice, _CANDIDATE_SPACING) if preference else (wanted, _SPACING)
+        episodes = padded(math.ceil(candidates * min(self._mass, spacing) / self._mass))
+        share, batch = candidates / (episodes * self._mass), padded(max(1, self._batch // min(self._last, 64)))
         for start in range(0, episodes, batch):
             state = self._exploring(min(batch, episodes - start), how)
             for stage, length in self._spans(state, 8 * self._width):
@@ -123,17 +139,21 @@ class Rollouts:
                 alive = record[:, STAGE] < horizon
                 weights = alive * np.maximum(self._emphasis ** np.arange(stage, stage + length), _LEAST_WEIGHT)[:, None]
                 steps, columns = np.nonzero(self._rng.random(weights.shape) < share * weights)
+                if preference and len(steps):
+                    observed, _ = self._recorded[preference.decision]
+                    chosen = preference.kept(record[steps, observed, columns].T, self._rng)
+                    steps, columns = steps[chosen], columns[chosen]
                 kept.append(record[steps, :, columns])
                 mass += weights.sum()
                 self.stages += int(np.count_nonzero(alive))
         self._mass, self.length = mass / episodes, (self.stages - before) / episodes
         return kept
 
-    def explore(self, wanted: int, how: Exploration, *, dense: bool = False) -> list[Visits]:
-        """For each decision, about `wanted` visits, in random order. Those that will be thinned out can be `dense`."""
+    def explore(self, wanted: int, how: Exploration, preference: Preference | None = None) -> list[Visits]:
+        """For each decision, about `wanted` visits, in random order."""
         kept: list[np.ndarray] = []
         while not kept or sum(map(len, kept)) < wanted / 2:
-            kept += self._sample(wanted, how, _DENSE_SPACING if dense else _SPACING)
+            kept += self._sample(wanted, how, preference)
         rows = np.concatenate(kept)
         rows = np.ascontiguousarray(rows.take(self._rng.permutation(len(rows)), axis=0).T)
         found = []

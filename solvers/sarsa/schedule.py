@@ -17,6 +17,7 @@ _NETWORK_GROWTH, _TABLE_GROWTH = (1.25, 1.2), (1.4, 1.3)
 _USUAL_ACTIONS, _FEWEST_VISITS = 8, 64
 """A visit costs a rollout for each action, so a table with more actions starts with fewer visits."""
 _STEPS = 4
+ROLL=0
 _CRITIC_STAGES = 24
 """A critic costs about as much as this many stages of play for each visit."""
 _CHOICE = (4,4,4,1)
@@ -52,7 +53,7 @@ class Schedule:
         actions = max(each.policy.domain.actions.size for each in values)
         tables = all(isinstance(each, TableValues) for each in values)
         visits_growth, steps_growth = _TABLE_GROWTH if tables else _NETWORK_GROWTH
-        steps = round(_STEPS * steps_growth**self.round)
+        steps = round(max(_STEPS, ROLL / actions) * steps_growth**self.round)
         spare = 0 if rollouts.program.interpreted else _CRITIC_STAGES / actions
         steps = game.horizon if steps + max(steps, spare) >= game.horizon else steps
         sees_all = steps == game.horizon or self.sight >= game.horizon
