@@ -9,6 +9,7 @@ from semnet.compiler.regression import BATCH, Forward, Regression
 from semnet.games import grid
 from semnet.policies import Network, NetworkPolicy, TablePolicy
 from semnet.solvers import LevelK, Sarsa
+from semnet.solvers.sarsa.rollouts import Preference
 from semnet.solving.method import Task
 
 
@@ -66,6 +67,40 @@ def test_both_players_of_the_grid_game_reach_99_percent(seed):
     solution = sn.solve(game, LevelK(1, method=Sarsa()), seed=seed)
     for player, start, best in [("defender", -96.4836, -8.8691), ("attacker", 13.5838, 50.0)]:
         assert (value(game, solution.profile(**{player: 1}), player) - start) / (best - start) >= 0.99
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_it_leaves_a_cycle_of_play_for_a_better_one_that_it_rarely_meets(seed):
+    # The lesser optima are -69.3 and 50. The best values are those of dynamic programs that do not see the stage.
+    game = grid.game(p3=2.0)
+    solution = sn.solve(game, LevelK(1, method=Sarsa()), seed=seed)
+    for player, best in [("defender", -56.7), ("attacker", 61.1)]:
+        assert value(game, solution.profile(**{player: 1}), player) == pytest.approx(best, abs=0.4)
+
+
+def test_rare_observations_are_preferred_whatever_their_position():
+    observations = np.repeat([[0, 1, 0]], [490, 20, 490], axis=1)
+    preference = Preference("any", lambda seen: np.bincount(seen[0])[seen[0]], 4)
+    kept = preference.kept(observations, np.random.default_rng(0))
+    assert np.bincount(observations[0, kept]).tolist() == [230, 20]
+    assert kept.mean() == pytest.approx(500, abs=50)
+
+
+def test_neighbours_in_a_table_share_their_evidence():
+    game, best = learning_games.inventory()
+    policies, start = respond(game, max_stages=4e5).policies, value(game, None)
+    assert isinstance(policies["order"], TablePolicy)
+    assert (value(game, policies) - start) / (best - start) > 0.96
+
+
+def test_a_table_along_a_scale_still_learns_rough_values_and_shares_ties():
+    net = sn.Net("rough")
+    net.chance(sn.Integer(0, 299), name="x")(lambda: sn.Categorical([1 / 300] * 300))
+    net.decision("guess", player="me", actions=sn.Integer(0, 3), observes=["x"])
+    net.reward("me", name="pay")(lambda x, guess: min(guess, 2) == x * x % 17 % 3)
+    table = respond(net.iterate(1)).policies["guess"].table
+    answers = np.array([[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0.5, 0.5]])
+    assert np.array_equal(table, answers[np.arange(300) ** 2 % 17 % 3])
 
 
 def test_the_grid_game_shows_the_three_behaviours_of_the_paper():

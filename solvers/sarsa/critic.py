@@ -8,22 +8,28 @@ import numpy as np
 
 from semnet.engine.stage import STAGE, Layout
 from semnet.model.spaces import Product
-from semnet.solvers.sarsa.fitting import Fit, inputs_of
+from semnet.solvers.sarsa.fitting import Fit, Replay, inputs_of
 
-_RATE, _PASSES = 0.025, 5
+_RATE, _PASSES, _RECALL = 0.025, 5, 0.5
 
 
 class Critic:
     """It sees the whole state and the time that is left, so what a player cannot observe biases no return."""
 
     def __init__(
-        self, layout: Layout, states: np.ndarray, rng: np.random.Generator, seen: Mapping[str, range] | None = None
+        self,
+        layout: Layout,
+        states: np.ndarray,
+        rng: np.random.Generator,
+        seen: Mapping[str, range] | None = None,
+        *,
+        replays: bool = False,
     ) -> None:
         seen = layout.rows if seen is None else seen
         self._horizon, self._rows = layout.game.horizon, [row for rows in seen.values() for row in rows]
         self._space = Product(*map(layout.game.space, seen))
         inputs = self._inputs(states)
-        self._fit = Fit(len(inputs), 1, False, rng)
+        self._fit, self._replay = Fit(len(inputs), 1, False, rng), Replay(_RECALL * replays, rng)
         self._fit.calibrate(inputs)
 
     def _inputs(self, states: np.ndarray) -> np.ndarray:
@@ -36,4 +42,5 @@ class Critic:
             return np.where(states[STAGE] < self._horizon, self._fit.predict(self._inputs(states))[0], 0)
 
     def learn(self, states: np.ndarray, returns: np.ndarray, pace: float) -> None:
-        self._fit.update(self._inputs(states), returns[None], np.ones((1, len(returns))), _PASSES, _RATE * pace)
+        inputs, targets = self._replay.mixed(self._inputs(states), returns[None])
+        self._fit.update(inputs, targets, np.ones(targets.shape), _PASSES * len(returns) / targets.size, _RATE * pace)

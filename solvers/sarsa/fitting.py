@@ -29,6 +29,32 @@ def _blank(sizes: tuple[int, ...]) -> Network:
     return Network.of(layers, np.zeros(sizes[0]), np.ones(sizes[0]))
 
 
+class Replay:
+    """Mixes each batch with a share `recall` of the last mixture, so that what is rarely met is not soon forgotten.
+
+    Batches are arrays with a column per sample, in random order.
+
+    >>> replay = Replay(0.5, np.random.default_rng(0))
+    >>> [sorted(replay.mixed(np.full((1, 4), batch))[0][0].tolist()) for batch in (1, 2)]
+    [[1, 1, 1, 1], [1, 1, 2, 2, 2, 2]]
+    """
+
+    def __init__(self, recall: float, rng: np.random.Generator) -> None:
+        self._recall, self._rng = recall, rng
+        self._last: tuple[np.ndarray, ...] = ()
+
+    def forget(self) -> None:
+        self._last = ()
+
+    def mixed(self, *batch: np.ndarray) -> tuple[np.ndarray, ...]:
+        if self._last and (recalled := int(self._recall * self._last[0].shape[1])):
+            order = self._rng.permutation(batch[0].shape[1] + recalled)
+            pairs = zip(batch, self._last, strict=True)
+            batch = tuple(np.hstack([new, old[:, :recalled]]).take(order, axis=1) for new, old in pairs)
+        self._last = batch
+        return batch
+
+
 class Fit:
     """`network` takes raw inputs and gives outputs of about unit size. Its arrays change in place.
 

@@ -41,6 +41,7 @@ class Learner:
 
     def __init__(self, task: Task, tremble: float) -> None:
         self._game, self._rng = task.game, np.random.default_rng(streams.run_key(task.seed, "learner"))
+        self._greedy = task.precision is None
         self._domains = [task.game.domains[node.name] for node in task.game.decisions_of(task.player)]
         self.values: dict[str, Values] = {
             name: values_for(domain, self._rng, task.precision)
@@ -54,7 +55,7 @@ class Learner:
         self._first_states = visits[0].states
         self._critic: Critic | None = None
         # Decisions that share a policy must be sampled alike, and a table keeps its rare rows apart by itself.
-        own = task.precision is None and len(self.values) == len(self._domains)
+        own = self._greedy and len(self.values) == len(self._domains)
         self._choosy = {
             domain.decision: values
             for domain in self._domains
@@ -110,7 +111,7 @@ class Learner:
         if effort.steps >= self._game.horizon:
             self._critic = None
         elif self._critic is None:
-            self._critic = Critic(self.rollouts.layout, self._first_states, self._rng)
+            self._critic = Critic(self.rollouts.layout, self._first_states, self._rng, replays=self._greedy)
         returns = [self._returns(each, effort) for each in visits]
         followed = [(self.choices(each) * table).sum(axis=0) for each, table in zip(visits, returns, strict=True)]
         if self._critic:
@@ -127,12 +128,12 @@ class Learner:
 
     def _explore(self, effort: Effort) -> list[Visits]:
         """Play keeps returning to a few situations, and a network that saw mostly those would never leave them."""
-        plain = functools.partial(self.rollouts.explore, effort.visits, effort.exploration)
-        usual = functools.cache(plain)
+        explore = functools.partial(self.rollouts.explore, effort.visits, effort.exploration)
+        plain = functools.cache(explore)
         return [
-            plain(Preference(domain.decision, values.crowding, effort.choice))[position]
+            explore(Preference(domain.decision, values.crowding, effort.choice))[position]
             if effort.choice > 1 and (values := self._choosy.get(domain.decision))
-            else usual()[position]
+            else plain()[position]
             for position, domain in enumerate(self._domains)
         ]
 

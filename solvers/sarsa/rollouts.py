@@ -20,7 +20,6 @@ from semnet.solving.method import Task
 _BATCH_BYTES = 2**20
 _SPACING, _CANDIDATE_SPACING = 4, 2
 """One in this many stages of exploration becomes a visit or a candidate, since neighbours say much the same."""
-HAB=1
 _LEAST_WEIGHT = 0.02
 """Discounted stages are sampled at least this often, relative to the first, so that the policy covers them."""
 _NEGLIGIBLE = 1e-6
@@ -30,7 +29,7 @@ _FEWEST_EPISODES = 32
 
 @dataclass(frozen=True)
 class Exploration:
-    """A share `roaming` of episodes has an epsilon of its own, up to 1. Half of those also have a habit."""
+    """A share `roaming` of episodes has an epsilon of its own, up to 1, and a habit of 1 stage or more."""
 
     epsilon: float
     tremble: float
@@ -120,8 +119,9 @@ class Rollouts:
     def _exploring(self, episodes: int, how: Exploration) -> np.ndarray:
         state = self.layout.start(self.fresh(episodes), episodes, self._key)
         kind, level, spell = self._rng.random((3, state.shape[1]))
-        epsilon = how.epsilon + (kind < how.roaming) * level * (1 - how.epsilon)
-        habit = np.floor(min(self._last, _LONGEST_HABIT) ** (spell * (kind < how.roaming * HAB)))
+        roams = kind < how.roaming
+        epsilon = how.epsilon + roams * level * (1 - how.epsilon)
+        habit = np.floor(min(self._last, _LONGEST_HABIT) ** (spell * roams))
         return self._set(state, branch=AFTER_ALL, epsilon=epsilon, habit=habit, tremble=how.tremble)
 
     def _sample(self, wanted: int, how: Exploration, preference: Preference | None) -> list[np.ndarray]:

@@ -17,14 +17,14 @@ _NETWORK_GROWTH, _TABLE_GROWTH = (1.25, 1.2), (1.4, 1.3)
 _USUAL_ACTIONS, _FEWEST_VISITS = 8, 64
 """A visit costs a rollout for each action, so a table with more actions starts with fewer visits."""
 _STEPS = 4
-ROLL=0
 _CRITIC_STAGES = 24
 """A critic costs about as much as this many stages of play for each visit."""
-_CHOICE = (4,4,4,1)
 _SIGHT, _SIGHT_GROWTH = 32, 1.5
 _SLOWING, _CALMING, _LEAST_PACE = 0.88, 0.7, 0.02
 _ROAMING = (0.3, 0.9, 0.9, 0.1)
 """By the number of quiet rounds: first look far afield for something better, and then polish."""
+_CHOICE = 4
+"""The candidates for each visit, except in the first round, whose play is varied, and while polishing."""
 _WARM_UP = (1.0, 0.6, 0.2)
 _MAX_NUMBERS = 2**23
 """The most numbers in the final states of one decision's rollouts."""
@@ -53,7 +53,7 @@ class Schedule:
         actions = max(each.policy.domain.actions.size for each in values)
         tables = all(isinstance(each, TableValues) for each in values)
         visits_growth, steps_growth = _TABLE_GROWTH if tables else _NETWORK_GROWTH
-        steps = round(max(_STEPS, ROLL / actions) * steps_growth**self.round)
+        steps = round(_STEPS * steps_growth**self.round)
         spare = 0 if rollouts.program.interpreted else _CRITIC_STAGES / actions
         steps = game.horizon if steps + max(steps, spare) >= game.horizon else steps
         sees_all = steps == game.horizon or self.sight >= game.horizon
@@ -64,8 +64,9 @@ class Schedule:
         visits = max(visits * max(1, _STEPS / steps), 2 * rollouts.length) * visits_growth**self.round
         visits = min(visits, max(_FEWEST_VISITS, _MAX_NUMBERS / (actions * rollouts.carried)))
         roaming = _ROAMING[1 if self.lost else min(int(self.quiet), len(_ROAMING) - 1)]
-        choice = _CHOICE[1 if self.lost else min(int(self.quiet), len(_ROAMING) - 1)] if self.round else 1
-        return Effort(int(visits), steps, discount, self.pace, replace(self.exploration, roaming=roaming), 0, choice)
+        choice = _CHOICE if self.round and roaming > _ROAMING[-1] else 1
+        exploration = replace(self.exploration, roaming=roaming)
+        return Effort(int(visits), steps, discount, self.pace, exploration, choice=choice)
 
     def updates(self) -> Iterator[Effort]:
         """The updates of this round. The very first judge random play, since the policy knows nothing yet."""

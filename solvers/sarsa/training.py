@@ -26,6 +26,8 @@ _CHEAP_ROUND = 2_000_000
 """A round of more stages must bring more to be worth another, by the square root of the ratio."""
 _CATCHING_UP = 0.25
 """While the starting policy is still the better, a round must close this share of the gap to be worth another."""
+_SCORING = 0.12
+"""The stages that score an update's policy, as a share of those that it took."""
 _DOUBLINGS = 6
 
 
@@ -77,13 +79,19 @@ class Training:
         return False
 
     def _fresh_start_wins(self) -> bool:
-        """Whether learning briefly from scratch finds a better policy, which shows that the best was a dead end."""
+        """Whether learning briefly from scratch finds a better policy, which shows that the best was a dead end.
+
+        One that arrives at the same value has confirmed it, and goes no further.
+        """
         self._learner.forget()
         self._schedule = Schedule(self._task.game, self._learner, self._schedule.exploration)
         limit = min(self._budget, (1 + _SECOND_OPINION) * self._rollouts.stages)
         while self._rollouts.stages < limit:
-            if self._judge(*self._round(), trying=True):
+            gain, error = self._judge(*self._round(), trying=True)
+            if gain - 2 * error > self._resolution:
                 return True
+            if abs(gain) + 2 * error <= self._resolution:
+                break
         return False
 
     def _round(self) -> tuple[Profile, int]:
@@ -93,7 +101,7 @@ class Training:
         for effort in self._schedule.updates():
             self._learner.update(effort)
             if not episodes:
-                first = rollouts.fresh(episodes := self._rollouts.episodes(0.2 * (rollouts.stages - before)))
+                first = rollouts.fresh(episodes := self._rollouts.episodes(_SCORING * (rollouts.stages - before)))
             value, error = estimate(rollouts.score(first, episodes))
             if value >= best_value:
                 best, best_value = self._learner.frozen(), value
@@ -103,8 +111,8 @@ class Training:
                 break
         return best, rollouts.stages - before
 
-    def _judge(self, candidate: Profile, stages: int, *, trying: bool = False) -> bool:
-        """Whether a round's policy is clearly better than the best so far. The better of the two is kept.
+    def _judge(self, candidate: Profile, stages: int, *, trying: bool = False) -> tuple[float, float]:
+        """What a round's policy gains over the best so far, and the standard error. The better of the two is kept.
 
         Both play the same new episodes, and more of them until the answer is clear.
         """
@@ -132,7 +140,7 @@ class Training:
             lost=price < 2 and found <= 10 * self._resolution + 3 * self._start.stderr,
             price=price,
         )
-        return gain - 2 * error > self._resolution
+        return gain, error
 
     def _scores(self, profile: Profile, first: int, episodes: int) -> np.ndarray:
         self._learner.load(profile)

@@ -14,7 +14,7 @@ from semnet.model.domains import Domain
 from semnet.model.spaces import Integer, OrNone, Product, Space
 from semnet.policies import NetworkPolicy, Policy, TablePolicy
 from semnet.policies.logit import LogitNetworkPolicy
-from semnet.solvers.sarsa.fitting import Fit, inputs_of
+from semnet.solvers.sarsa.fitting import Fit, Replay, inputs_of
 
 FEW_OBSERVATIONS, MAX_TABLE = 2**12, 2**22
 _FEW_ROWS = 128
@@ -23,8 +23,9 @@ _TIE = 1e-9
 _FORGETTING = 0.4
 """The share of a table's evidence that a new batch displaces at first."""
 _RATE, _PASSES, _USUAL_BATCH = 0.02, 12, 400
-_INERTIA = 0.4
-"""The share of a network's old values in its targets. Without it, one bad step makes it forget a good policy."""
+_INERTIA, _REPLAYING_INERTIA, _RECALL = 0.6, 0.2, 0.6
+"""Inertia is the share of a network's old values in its targets. Without it, one bad step makes it forget a good
+policy. A network that replays old batches needs less."""
 _CONTENDERS, _CLOSE = 0.3, 0.5
 """A gap between values is close if it is a share `_CLOSE` of the quantile `_CONTENDERS` of all gaps."""
 _MOST_TRUST = 300
@@ -122,8 +123,11 @@ class NetworkValues:
 
     rows_seen = 0
 
-    def __init__(self, domain: Domain, rng: np.random.Generator, precision: float | None) -> None:
+    def __init__(
+        self, domain: Domain, rng: np.random.Generator, precision: float | None, *, replays: bool = False
+    ) -> None:
         self._space, self._precision = domain.observations, precision
+        self._replay, self._inertia = Replay(_RECALL * replays, rng), _REPLAYING_INERTIA if replays else _INERTIA
         inputs = len(inputs_of(self._space, np.zeros((len(self._space.slots), 1))))
         self._fit = Fit(inputs, int(domain.actions.size), True, rng)
         network = self._fit.network
@@ -133,6 +137,7 @@ class NetworkValues:
 
     def forget(self) -> None:
         self._fit.forget()
+        self._replay.forget()
 
     def calibrate(self, observations: np.ndarray) -> None:
         self._fit.calibrate(inputs_of(self._space, observations))
@@ -153,11 +158,12 @@ class NetworkValues:
         return np.arange(len(legal))[:, None] == values.argmax(axis=0)
 
     def learn(self, observations: np.ndarray, advantages: np.ndarray, legal: np.ndarray, pace: float) -> None:
-        inputs = inputs_of(self._space, observations)
+        inputs, advantages, legal = self._replay.mixed(inputs_of(self._space, observations), advantages, legal)
         values = np.where(legal, self._fit.predict(inputs), -np.inf)
         before = np.where(legal, values - values.max(axis=0), 0)
-        targets = (1 - _INERTIA) * advantages + _INERTIA * before
-        passes = max(2, _PASSES * min(1, _USUAL_BATCH / inputs.shape[1]) ** 0.4)
+        targets = (1 - self._inertia) * advantages + self._inertia * before
+        new = observations.shape[1]
+        passes = max(2, _PASSES * min(1, _USUAL_BATCH / new) ** 0.4) * (new / inputs.shape[1])
         self._fit.update(inputs, targets, legal * closeness(values), passes, _RATE * pace)
         if self._precision is not None:
             self._fit.export(self.policy.network)
@@ -181,7 +187,7 @@ class GuidedValues(TableValues):
         super().__init__(domain, None)
         space = domain.observations
         self._codes = np.array([space.encode(each) for each in space.values()], dtype=float).T
-        self._guide, self._trust = NetworkValues(domain, rng, None), 0.0
+        self._guide, self._trust = NetworkValues(domain, rng, None, replays=True), 0.0
         self._guesses = np.zeros(self._sums.T.shape)
 
     def forget(self) -> None:
@@ -200,7 +206,9 @@ class GuidedValues(TableValues):
         self.rows_seen = int(self.rows_seen / (1 + self._trust))
 
     def _follow(self, rows: np.ndarray, tie: float) -> None:
+        """The network moves every row. Actions whose own averages tie with the best's share its probability."""
         tried, means = self._counts > 0, self._means(slice(None))
+        # The legal actions of a row have equal counts, so sums rank them as averages would.
         values = np.where(tried, self._sums + self._trust * self._guesses.T, -np.inf)
         unseen = ~tried.any(axis=1)
         values[unseen] = self._guesses.T[unseen]
@@ -253,7 +261,7 @@ Values = TableValues | NetworkValues
 def values_for(domain: Domain, rng: np.random.Generator, precision: float | None) -> Values:
     """The kind of values that suits a decision."""
     if not suits_a_table(domain):
-        return NetworkValues(domain, rng, precision)
+        return NetworkValues(domain, rng, precision, replays=precision is None)
     if precision is None and domain.observations.size > _FEW_ROWS and _has_long_scale(domain.observations):
         return GuidedValues(domain, rng)
     return TableValues(domain, precision)
