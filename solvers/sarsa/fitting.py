@@ -16,6 +16,7 @@ _WHITENING, _LEAST_VARIANCE = 0.3, 0.01
 _LAST_RATE = 0.15
 """The share of its learning rate with which a batch ends."""
 _RESCALING = 0.7
+_CUTS = 12
 
 
 def inputs_of(space: Space, codes: np.ndarray) -> np.ndarray:
@@ -26,6 +27,32 @@ def inputs_of(space: Space, codes: np.ndarray) -> np.ndarray:
 def _blank(sizes: tuple[int, ...]) -> Network:
     layers = [(np.zeros(shape), np.zeros(shape[1])) for shape in itertools.pairwise(sizes)]
     return Network.of(layers, np.zeros(sizes[0]), np.ones(sizes[0]))
+
+
+class Replay:
+    """Mixes each batch with a share `recall` of the last mixture, so that what is rarely met is not soon forgotten.
+
+    Batches are arrays with a column per sample, in random order.
+
+    >>> replay = Replay(0.5, np.random.default_rng(0))
+    >>> [sorted(replay.mixed(np.full((1, 4), batch))[0][0].tolist()) for batch in (1, 2)]
+    [[1, 1, 1, 1], [1, 1, 2, 2, 2, 2]]
+    """
+
+    def __init__(self, recall: float, rng: np.random.Generator) -> None:
+        self._recall, self._rng = recall, rng
+        self._last: tuple[np.ndarray, ...] = ()
+
+    def forget(self) -> None:
+        self._last = ()
+
+    def mixed(self, *batch: np.ndarray) -> tuple[np.ndarray, ...]:
+        if self._last and (recalled := int(self._recall * self._last[0].shape[1])):
+            order = self._rng.permutation(batch[0].shape[1] + recalled)
+            pairs = zip(batch, self._last, strict=True)
+            batch = tuple(np.hstack([new, old[:, :recalled]]).take(order, axis=1) for new, old in pairs)
+        self._last = batch
+        return batch
 
 
 class Fit:
@@ -61,6 +88,12 @@ class Fit:
         standard = self._standard(inputs)
         variances, axes = np.linalg.eigh(standard.T @ standard / len(standard) + np.diag(~varies))
         self._whiten = axes * (variances.clip(0) + _LEAST_VARIANCE) ** -_WHITENING @ axes.T
+
+    def cells(self, inputs: np.ndarray) -> np.ndarray:
+        """Numbers that nearby inputs tend to share: their sides of random planes, each through one of them."""
+        heights = (self._rng.normal(size=(_CUTS, len(inputs))) * self.network.scale) @ inputs
+        cuts = heights[np.arange(_CUTS), self._rng.integers(inputs.shape[1], size=_CUTS)]
+        return (2.0 ** np.arange(_CUTS) @ (heights > cuts[:, None])).astype(np.intp)
 
     def _standard(self, inputs: np.ndarray) -> np.ndarray:
         return ((inputs - self.network.shift[:, None]) * self.network.scale[:, None]).T
