@@ -269,3 +269,11 @@ def test_the_oldest_processor(monkeypatch):
     monkeypatch.setattr(native, "processor", lambda: ("x86-64", "+sse2"))
     for source in ("round(e), math.floor(f)", "TABLE[k, i] + math.exp(x)", "m ^ n", "e // f"):
         compiled(source)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="these are new in Python 3.15")
+@pytest.mark.parametrize(
+    "source", ["FROZEN[k] + FROZEN.get(i, x) + sum(FROZEN.values())", "sum([*pair for pair in ((x, i), (y, 1))])"]
+)
+def test_frozen_dictionaries_and_unpacking_in_comprehensions(source):
+    assert compare(function_of(source, FROZEN=eval("frozendict({0: 1.5, 1: 2, 2: -1})"))).route == "compiled"

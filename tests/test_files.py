@@ -6,6 +6,7 @@ import os
 import pickle
 import threading
 from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,6 +19,7 @@ import semnet as sn
 from semnet.policies import Network, NetworkPolicy, UniformPolicy, as_profile
 from semnet.solvers import LevelK
 from semnet.storage import container, kinds
+from semnet.storage.fingerprint import PYTHON
 from semnet.storage.kinds import PolicyKind
 
 FIXTURE = Path(__file__).parent / "data" / "format-1.semnet"
@@ -61,6 +63,19 @@ def test_a_file_of_format_1_still_opens():
     assert chances(loaded) == pytest.approx([0.3125, 0.8125])
     assert (loaded.depth, loaded.seed, loaded.rung("ann").method) == (1, 3, "scripted")
     assert loaded.levels[1]["value"] == pytest.approx(1.5, abs=0.05)
+
+
+def test_a_file_from_another_python_opens_whole_if_the_game_gives_its_values_again(monkeypatch):
+    assert sn.load(FIXTURE, signal()).rung("ann").quality != "transferred"
+    document, arrays = container.read(FIXTURE)
+    monkeypatch.setattr(container, "read", lambda path: (document, arrays))
+    document["python"] = PYTHON
+    assert sn.load(FIXTURE, signal()).rung("ann").quality == "transferred"
+    document["python"] = "3.11"
+    assert sn.load(FIXTURE, signal()).rung("ann").quality != "transferred"
+    assert sn.load(FIXTURE, replace(signal(), discount=0.5)).rung("ann").quality == "transferred"
+    document["values"][-1]["values"]["ann"][0] += 1e-6
+    assert sn.load(FIXTURE, signal()).rung("ann").quality == "transferred"
 
 
 def test_shared_policies_and_bystanders_come_back(tmp_path):

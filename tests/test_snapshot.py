@@ -216,3 +216,15 @@ def test_hidden_randomness_is_found_by_asking_twice(run, source):
 )
 def test_innocent_code_is_not_taken_for_random(run, source):
     assert value(run(source)[1].iterate()) == 1
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="this Python has no lazy imports")
+def test_a_lazy_import_is_copied_and_checked_like_any_other(run):
+    scope = {"net": (net := sn.Net())}
+    exec("lazy import settings as late\nnet.reward('ann', name='pay')(lambda: late.k)", scope)
+    game = net.iterate(1)
+    sys.modules["settings"].k = 2
+    assert sn.evaluate(game)["ann"].value == 1
+    exec("lazy import random\nnet.reward('ann', name='luck')(lambda stage: stage > 99 and random.random())", scope)
+    with pytest.raises(sn.ModelError, match="draws its own random numbers"):
+        net.iterate(1)

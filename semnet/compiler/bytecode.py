@@ -22,17 +22,19 @@ from semnet.compiler.values import UNBOUND, Cell, Closure, Cursor, Guarded, Stre
 if TYPE_CHECKING:
     from semnet.compiler.tracer import Tracer
 
-KNOWN_PYTHONS = ((3, 11), (3, 12), (3, 13), (3, 14))
+KNOWN_PYTHONS = ((3, 11), (3, 12), (3, 13), (3, 14), (3, 15))
 """An instruction may change its meaning between releases, so others use tables and the interpreter only."""
 
 # A `while` loop of unknown length is unrolled until it has both; episodes that go on are deferred.
 _LEAST_TURNS, _LEAST_OPS = 4, 500
 
 _NULL: Any = object()
+_INDEX = [_NULL] if sys.version_info >= (3, 15) else []
+"""What lies on the stack above a loop's iterator."""
 _SILENT = {"RESUME", "NOP", "PRECALL", "EXTENDED_ARG", "COPY_FREE_VARS", "NOT_TAKEN"}
 _ALIASES = {
     "LOAD_FAST_CHECK": "LOAD_FAST", "LOAD_FAST_BORROW": "LOAD_FAST", "LOAD_CLOSURE": "LOAD_FAST",
-    "LOAD_FAST_BORROW_LOAD_FAST_BORROW": "LOAD_FAST_LOAD_FAST", "LOAD_SMALL_INT": "LOAD_CONST", "POP_ITER": "POP_TOP",
+    "LOAD_FAST_BORROW_LOAD_FAST_BORROW": "LOAD_FAST_LOAD_FAST", "LOAD_SMALL_INT": "LOAD_CONST",
     "JUMP_FORWARD": "JUMP", "JUMP_BACKWARD": "JUMP", "JUMP_BACKWARD_NO_INTERRUPT": "JUMP",
     "RETURN_GENERATOR": "PUSH_NULL", "SET_ADD": "LIST_APPEND", "SET_UPDATE": "LIST_EXTEND",
 }  # fmt: skip
@@ -251,7 +253,6 @@ _computes("BUILD_LIST", None, lambda t, i, *entries: t.own(list(entries)))
 _computes("BUILD_SET", None, lambda t, i, *entries: t.call(set, entries))
 _computes("LIST_TO_TUPLE", 1, lambda t, i, entries: t.call(tuple, entries))
 _computes("CALL_INTRINSIC_1", 1, _intrinsic)
-_computes("GET_ITER", 1, lambda t, i, a: _cursor(t, a))
 for _name, _function in _UNARY.items():
     _computes(_name, 1, functools.partial(lambda function, t, i, a: operations.unary(t, function, a), _function))
 
@@ -316,9 +317,9 @@ def _import_from(frame: Frame, state: State, instruction: Instruction) -> None:
     state.stack.append(frame.tracer.attribute(state.stack[-1], instruction.value))
 
 
-@_step("POP_TOP", "END_FOR")
+@_step("POP_TOP", "END_FOR", "POP_ITER")
 def _discard(frame: Frame, state: State, instruction: Instruction) -> None:
-    state.pop(2 if instruction.name == "END_FOR" and sys.version_info < (3, 13) else 1)
+    state.pop(2 if instruction.name == "END_FOR" and sys.version_info < (3, 13) else 1 + len(_INDEX) * (instruction.name == "POP_ITER"))
 
 
 @_step("COPY")
@@ -429,17 +430,23 @@ def _jump_on_none(frame: Frame, state: State, instruction: Instruction) -> bool:
     return frame.branch(state, ~flag if "NOT" in instruction.name else flag, instruction.target)
 
 
+@_step("GET_ITER")
+def _open_loop(frame: Frame, state: State, instruction: Instruction) -> None:
+    state.stack += [_cursor(frame.tracer, state.stack.pop()), *_INDEX]
+
+
 @_step("FOR_ITER")
 def _next_entry(frame: Frame, state: State, instruction: Instruction) -> bool:
+    state.pop(len(_INDEX))
     cursor = _cursor(frame.tracer, top) if type(top := state.stack.pop()) is Stream else top
     if type(cursor) is not Cursor:
         raise Unsupported("a loop's position differs between episodes")
     containers.require_fresh(frame.tracer, cursor.stream)
     if cursor.position == len(cursor.stream.entries):
-        state.stack += [_NULL, _NULL] if sys.version_info >= (3, 12) else []
+        state.stack += [_NULL, *_INDEX, _NULL] if sys.version_info >= (3, 12) else []
         return frame.branch(state, frame.tracer.graph.true, instruction.target)
     entry = cursor.stream.entries[cursor.position]
-    state.stack.append(Cursor(cursor.stream, cursor.position + 1))
+    state.stack += [Cursor(cursor.stream, cursor.position + 1), *_INDEX]
     if type(entry) is not Guarded:
         state.stack.append(entry)
         return False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,9 @@ from semnet.compiler.values import MAX_CASES, Array, Cases, Guarded, Stream
 
 if TYPE_CHECKING:
     from semnet.compiler.tracer import Tracer
+
+DICTS = (dict, getattr(builtins, "frozendict", dict))
+"""Python 3.14 has no frozendict."""
 
 MAX_ENTRIES = 20_000
 _SELECT_UP_TO = 8
@@ -224,7 +228,7 @@ def get(tracer: Tracer, container: Any, key: Any) -> Any:
     if tracer.is_known(key) and (plain or tracer.is_known(container)):
         found = operations.natively(lambda: container[arrays.plain(key)])
         return tracer.own(found) if type(container) is list and type(key) is slice else found
-    if type(container) is dict:
+    if type(container) in DICTS:
         return look_up(tracer, container, key, None)
     if (plain or type(container) in (range, str)) and type(key) is Number:
         return among(tracer, position(tracer, key, len(container)), container)

@@ -289,11 +289,12 @@ def _get(tracer: Tracer, mapping: dict[Any, Any], key: Any, default: Any = None)
     return tracer.per_case(one, key)
 
 
-METHODS |= {(dict, name): functools.partial(_view, name) for name in ("keys", "values", "items")}
+for _kind in containers.DICTS:
+    METHODS |= {(_kind, name): functools.partial(_view, name) for name in ("keys", "values", "items")}
+    METHODS[_kind, "get"] = _get
 METHODS |= {(kind, "count"): _count for kind in (list, tuple)} | {(kind, "index"): _index for kind in (list, tuple)}
 METHODS |= {(list, name): functools.partial(_reshaping, getattr(list, name)) for name in ("insert", "pop", "reverse")}
 METHODS[list, "sort"] = _sort_in_place
-METHODS[dict, "get"] = _get
 METHODS[dict, "copy"] = _dict
 METHODS[list, "copy"] = MODELS[list]
 METHODS[list, "append"] = lambda tracer, target, entry: containers.extend(tracer, target, [entry])

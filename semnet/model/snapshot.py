@@ -82,6 +82,8 @@ class Snapshot:
 
     def _copy(self, value: Any) -> Any:
         kind = type(value)
+        if kind is getattr(types, "LazyImportType", None):  # Of Python 3.15.
+            return self._of(value.resolve())
         if isinstance(value, _KEPT) or hasattr(kind, "__del__"):  # A copy would close the original's resources.
             return value
         if kind is tuple:

@@ -24,7 +24,7 @@ _STABLE_PACKAGES = ("numpy", "scipy", "semnet")
 _BOOKKEEPING = {
     "__abstractmethods__", "__annotations__", "__dataclass_fields__", "__dataclass_params__", "__dict__", "__doc__",
     "__firstlineno__", "__module__", "__orig_bases__", "__parameters__", "__slotnames__", "__weakref__", "_abc_impl",
-    "_value2member_map_",
+    "_value2member_map_", "__annotate_func__", "__annotations_cache__",
 }  # fmt: skip
 
 
@@ -35,6 +35,12 @@ class Opaque(Exception):
 def digest(value: Any) -> str:
     """A digest that changes whenever the value, or any code or data that it reaches, does."""
     return _Walk(behaviour=True).run(value)
+
+
+def holds_bytecode(value: Any) -> bool:
+    """Whether a value's digest depends on the version of Python."""
+    (walk := _Walk(behaviour=True)).run(value)
+    return any(isinstance(part, types.CodeType) for part, _ in walk.seen.values())
 
 
 def label_key(label: Any) -> str:
@@ -52,7 +58,7 @@ def label_key(label: Any) -> str:
 class _Walk:
     def __init__(self, behaviour: bool) -> None:
         self._behaviour = behaviour
-        self._seen: dict[int, tuple[Any, str]] = {}
+        self.seen: dict[int, tuple[Any, str]] = {}
         self._depth = 0
 
     def run(self, value: Any) -> str:
@@ -66,12 +72,12 @@ class _Walk:
             return hex(value) if type(value) is int else repr(value)
         if value is None or type(value) in (bool, complex, str, bytes):
             return ascii(value)
-        if id(value) not in self._seen:
-            self._seen[id(value)] = value, f"<the enclosing value at depth {self._depth}>"
+        if id(value) not in self.seen:
+            self.seen[id(value)] = value, f"<the enclosing value at depth {self._depth}>"
             self._depth += 1
-            self._seen[id(value)] = value, _hash(" ".join(map(self._of, self._parts(value))).encode())
+            self.seen[id(value)] = value, _hash(" ".join(map(self._of, self._parts(value))).encode())
             self._depth -= 1
-        return self._seen[id(value)][1]
+        return self.seen[id(value)][1]
 
     def _parts(self, value: Any) -> Iterator[Any]:
         if name := _library_name(value):
@@ -190,6 +196,8 @@ def _library_name(value: Any) -> str | None:
 
 def _version(dotted: str) -> str | None:
     package = dotted.partition(".")[0]
+    if package in sys.stdlib_module_names:  # Asking for a version that is not there may warn.
+        return str(getattr(sys.modules.get(package), "__dict__", {}).get("__version__"))
     return None if package in _STABLE_PACKAGES else str(getattr(sys.modules.get(package), "__version__", None))
 
 

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import reprlib
+import sys
 from typing import Any, NamedTuple
 
 from semnet.errors import listing
 from semnet.model.forms import Form, Structured
 from semnet.model.game import Game
 from semnet.model.nodes import Body
-from semnet.storage.digests import Opaque, digest
+from semnet.storage.digests import Opaque, digest, holds_bytecode
+
+PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
 class Fingerprint(NamedTuple):
@@ -46,6 +49,18 @@ def fingerprint(game: Game) -> Fingerprint:
         except Opaque as obstacle:
             game.memo["fingerprint"] = Fingerprint({}, {}, str(obstacle))
     return game.memo["fingerprint"]
+
+
+def differs_by_python_alone(game: Game, stored: Fingerprint, python: str | None) -> bool:
+    """Whether another version of Python explains all that differs. If `python` is not known, all bytecode must."""
+    ours = fingerprint(game)
+    if python == PYTHON or ours.obstacle or stored.obstacle:
+        return False
+    if (ours.rules.keys(), ours.parameters.keys()) != (stored.rules.keys(), stored.parameters.keys()):
+        return False
+    parts = [(rule, ours.rules[name] != stored.rules[name]) for name, rule in _rules(game).items()]
+    parts += [(value, ours.parameters[name][0] != stored.parameters[name][0]) for name, value in game.parameters.items()]
+    return all(differs == holds_bytecode(part) for part, differs in parts if differs or python is None)
 
 
 def _rules(game: Game) -> dict[str, Any]:

@@ -5,22 +5,23 @@ from __future__ import annotations
 import math
 import os
 import typing
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from semnet.errors import FileError, ModelError
+from semnet.errors import FileError, ModelError, SemnetError
 from semnet.model.distributions import Categorical
 from semnet.model.game import Game
 from semnet.solving.equilibrium import BranchPoint, Equilibrium, Regret
 from semnet.solving.method import Point
-from semnet.solving.rung import Rung, Shares, Standing, rivals
+from semnet.solving.rung import Rung, Rungs, Shares, Standing, playing, rivals
 from semnet.solving.solution import Match, Solution
 from semnet.storage import container
 from semnet.storage.domains import OtherDomain
-from semnet.storage.fingerprint import Fingerprint, fingerprint
+from semnet.storage.fingerprint import PYTHON, Fingerprint, differs_by_python_alone, fingerprint
 from semnet.storage.policies import Packer, Unpacker
 
 if TYPE_CHECKING:
@@ -72,6 +73,7 @@ def pack(solution: Solution) -> tuple[Any, container.Arrays]:
     document = {
         "game": solution.game.name,
         "fingerprint": fingerprint(solution.game)._asdict(),
+        "python": PYTHON,
         "concept": solution.concept,
         "seed": solution.seed,
         "settings": solution.settings,
@@ -89,10 +91,13 @@ def read(path: Path, game: Game) -> tuple[Solution, str | None]:
     document, arrays = container.read(path)
     try:
         unpacker = Unpacker(game, document["domains"], arrays)
-        difference = fingerprint(game).difference(Fingerprint(**document["fingerprint"]))
+        difference = fingerprint(game).difference(stored := Fingerprint(**document["fingerprint"]))
         rungs = {(rung.player, rung.level): rung for rung in (_rung(entry, unpacker) for entry in document["rungs"])}
-        values = {} if difference else dict(_values(entry, game) for entry in document["values"])
         concept, seed = _typed(document, "concept", str), _typed(document, "seed", int)
+        recompiled = difference and differs_by_python_alone(game, stored, document.get("python"))
+        values = dict(_values(entry, game) for entry in document["values"]) if recompiled or not difference else {}
+        if recompiled:
+            difference, values = (None, values) if _reproduces(game, rungs, seed, values) else (difference, {})
         shares = None if document.get("shares") is None else _checked(document["shares"])
         settings = _typed(document, "settings", str | None)
         solution = Solution(game, concept, seed, rungs, settings, values, shares=shares)
@@ -108,6 +113,21 @@ def read(path: Path, game: Game) -> tuple[Solution, str | None]:
     except (ValueError, TypeError, AttributeError, IndexError, ArithmeticError, RecursionError, ModelError) as error:
         raise FileError(f"{path} is malformed: {error}") from error
     return solution, difference
+
+
+def _reproduces(game: Game, rungs: Rungs, seed: int, values: Mapping[Match, dict[str, Value]]) -> bool:
+    """Whether there are stored values, and this game gives each of them again."""
+    from semnet.engine.evaluation import evaluate
+
+    for match, earned in values.items():
+        episodes = max((value.episodes for value in earned.values()), default=0) or None
+        try:
+            found = evaluate(game, playing(rungs, dict(match)), episodes=episodes, seed=seed)
+        except SemnetError:
+            return False
+        if not all(math.isclose(found[player].value, old.value, abs_tol=1e-9 * old.stderr) for player, old in earned.items()):
+            return False
+    return bool(values)
 
 
 def _typed(entry: Any, key: str, kind: Any) -> Any:
