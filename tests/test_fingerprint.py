@@ -142,3 +142,22 @@ print(fingerprint.fingerprint(game), domains.describe(game.domains["side"])["obs
     ]
     assert "obstacle=None" in outputs[0]
     assert outputs[0] == outputs[1] == outputs[2]
+
+
+def test_classes_of_each_kind_have_one_digest_here_and_on_a_worker(tmp_path):
+    (script := tmp_path / "kinds.py").write_text(
+        "import abc, dataclasses, enum, pickle, subprocess, sys, typing, cloudpickle\n"
+        "from semnet.storage.digests import digest\n"
+        "if sys.argv[1:]:\n"
+        "    print([*map(digest, pickle.load(sys.stdin.buffer))])\n"
+        "    sys.exit()\n"
+        "class Side(enum.Enum):\n    LEFT = 1\n"
+        "class Pair(typing.NamedTuple):\n    x: int\n    def twice(self) -> int: return 2 * self.x\n"
+        "@dataclasses.dataclass\nclass Point:\n    x: int = 1\n"
+        "class Plain(abc.ABC):\n    y: float = 2\n    def __init__(self): self.z = 1\n"
+        "print([*map(digest, kinds := [Side, Pair, Point, Plain])], flush=True)\n"
+        "typing.get_type_hints(Plain)\n"
+        "subprocess.run([sys.executable, __file__, 'worker'], input=cloudpickle.dumps(kinds), check=True)\n"
+    )
+    here, there = subprocess.check_output([sys.executable, script]).splitlines()
+    assert here == there

@@ -24,7 +24,8 @@ _STABLE_PACKAGES = ("numpy", "scipy", "semnet")
 _BOOKKEEPING = {
     "__abstractmethods__", "__annotations__", "__dataclass_fields__", "__dataclass_params__", "__dict__", "__doc__",
     "__firstlineno__", "__module__", "__orig_bases__", "__parameters__", "__slotnames__", "__weakref__", "_abc_impl",
-    "_value2member_map_", "__annotate_func__", "__annotations_cache__",
+    "_value2member_map_", "__annotate_func__", "__annotations_cache__", "__annotate__", "__classdictcell__",
+    "__static_attributes__",
 }  # fmt: skip
 
 
@@ -37,10 +38,13 @@ def digest(value: Any) -> str:
     return _Walk(behaviour=True).run(value)
 
 
-def holds_bytecode(value: Any) -> bool:
-    """Whether a value's digest depends on the version of Python."""
+def changes_with_python(value: Any) -> bool | None:
+    """Whether a value's digest is another in each version of Python. With a class of the user's, it may be."""
     (walk := _Walk(behaviour=True)).run(value)
-    return any(isinstance(part, types.CodeType) for part, _ in walk.seen.values())
+    parts = [part for part, _ in walk.seen.values()]
+    if any(isinstance(part, types.CodeType) for part in parts):
+        return True
+    return None if any(isinstance(part, type) and not _library_name(part) for part in parts) else False
 
 
 def label_key(label: Any) -> str:

@@ -10,7 +10,7 @@ from semnet.errors import listing
 from semnet.model.forms import Form, Structured
 from semnet.model.game import Game
 from semnet.model.nodes import Body
-from semnet.storage.digests import Opaque, digest, holds_bytecode
+from semnet.storage.digests import Opaque, changes_with_python, digest
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
@@ -60,7 +60,7 @@ def differs_by_python_alone(game: Game, stored: Fingerprint, python: str | None)
         return False
     parts = [(rule, ours.rules[name] != stored.rules[name]) for name, rule in _rules(game).items()]
     parts += [(value, ours.parameters[name][0] != stored.parameters[name][0]) for name, value in game.parameters.items()]
-    return all(differs == holds_bytecode(part) for part, differs in parts if differs or python is None)
+    return all(changes_with_python(part) in (differs, None) for part, differs in parts if differs or python is None)
 
 
 def _rules(game: Game) -> dict[str, Any]:
