@@ -6,7 +6,6 @@ import os
 import pickle
 import threading
 from dataclasses import dataclass, replace
-from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 

@@ -7,6 +7,7 @@ import re
 import sys
 import types
 
+import learning_games
 import numpy as np
 import pytest
 import typical_games
@@ -16,8 +17,9 @@ import semnet as sn
 from semnet.compiler import devices, regression
 from semnet.compiler.cuda import card, episodes, ptx
 from semnet.compiler.library import LIBM
-from semnet.games import grid
+from semnet.games import grid, highway, money_request
 from semnet.policies import Network, NetworkPolicy
+from semnet.solvers import LevelK, Sarsa
 
 
 def assert_same_play(game, profile=None, *, episodes=70, rounding=0.0, **options):
@@ -133,6 +135,41 @@ def test_a_network_trains_as_on_the_processor(gpu, sizes, outputs):
             trainer.run(*map(device.xp.asarray, samples), np.array([0, 7, 100]), np.full(3, 0.01))
         ends.append(trainer.weights)
     assert abs(ends[0] - start).max() > 0.03 and ends[1] == pytest.approx(ends[0], abs=3e-4)
+
+
+@pytest.mark.parametrize("name", ["lock", "inventory", "selling", "matching"])
+def test_the_learner_reaches_the_known_optimum(gpu, name):
+    game, best = getattr(learning_games, name)()
+    profile = sn.solve(game, LevelK(1, method=Sarsa()), device="cuda").profile(1)
+    start, value = (sn.evaluate(game, each, episodes=50_000)["me"].value for each in (None, profile))
+    assert (value - start) / (best - start) > 0.96
+
+
+def test_a_seed_gives_the_same_policies_again(gpu):
+    concept = LevelK(1, method=Sarsa(max_stages=300_000))
+    first, second = (sn.solve(grid.game(), concept, device="cuda") for _ in range(2))
+    assert (first.policy("move").network.weights == second.policy("move").network.weights).all()
+    assert first.values(defender=1)["defender"].value > first.values(0)["defender"].value + 20
+
+
+def test_the_learner_finds_the_logit_response(gpu):
+    game = money_request.game()
+    exact, learned = (sn.solve(game, LevelK(1, method=m, precision=0.3), device="cuda") for m in ("exact", "sarsa"))
+    decision = game.decisions[0].name
+    assert learned.policy(decision).table == pytest.approx(exact.policy(decision).table, abs=0.02)
+
+
+def test_a_member_of_a_population_learns(gpu):
+    solution = sn.solve(highway.game(cars=16, horizon=10), LevelK(1, method=Sarsa(max_stages=1.5e6)), device="cuda")
+    lowest, first = solution.levels
+    assert first["value"] > lowest["value"] + 3 * math.hypot(first["stderr"], lowest["stderr"])
+
+
+def test_what_would_learn_on_the_processor_is_refused(gpu):
+    with pytest.raises(sn.SolverError, match="'best-of-m': the method cannot run on a GPU"):
+        sn.solve(money_request.game(), LevelK(1, method="best-of-m"), device="cuda")
+    with pytest.raises(sn.SemnetError, match="cannot run on a GPU, because 'driver' has real actions"):
+        sn.solve(typical_games.vehicle(), LevelK(1), device="cuda")
 
 
 def test_the_ptx_rounds_each_operation_as_python_does(monkeypatch):

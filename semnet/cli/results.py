@@ -56,7 +56,7 @@ def records(solution: Solution) -> dict[str, Any]:
     }
 
 
-def solve_in(folder: Path, game: Game, concept: Concept, *, seed: int, threads: int | None) -> Solution:
+def solve_in(folder: Path, game: Game, concept: Concept, *, seed: int, threads: int | None, device: str) -> Solution:
     """Solve with a checkpoint in the folder. What another solve or the user put there is never replaced."""
     if folder.exists() and not folder.is_dir():
         raise FileError(f"{folder} is a file, and --out needs a folder.")
@@ -69,7 +69,9 @@ def solve_in(folder: Path, game: Game, concept: Concept, *, seed: int, threads: 
         raise _refusal(f"The game reaches {obstacle}, so there is no telling whether {path} is its solution.")
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        solution = sn.solve(game, concept, seed=seed, threads=threads, checkpoint=None if obstacle else path)
+        solution = sn.solve(
+            game, concept, seed=seed, threads=threads, checkpoint=None if obstacle else path, device=device
+        )
     except FileError as error:
         raise FileError(str(error).replace("checkpoint=", "--out")) from error
     if solution.settings is None:

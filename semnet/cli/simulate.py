@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from semnet.cli.options import GameName, Json, Seed, Settings, Shown, Threads, assignments
+from semnet.cli.options import Device, GameName, Json, Seed, Settings, Shown, Threads, assignments
 from semnet.cli.output import Output, Table, wrote
 
 if TYPE_CHECKING:
@@ -37,6 +37,7 @@ def simulate(
     shown: Shown = None,
     seed: Seed = 0,
     threads: Threads = None,
+    device: Device = "cpu",
     settings: Settings = None,
     json: Json = False,
 ) -> Output:
@@ -60,13 +61,15 @@ def simulate(
     if csv:
         from semnet.storage.sheets import write_csv
 
-        played = sn.simulate(game, profile, episodes=episodes or CSV_EPISODES, seed=seed, threads=threads)
+        played = sn.simulate(
+            game, profile, episodes=episodes or CSV_EPISODES, seed=seed, threads=threads, device=device
+        )
         write_csv(played.to_frame(), csv)
     files = [path for path in (plot, csv) if path]
 
     from semnet.solving.tables import with_error
 
-    values = sn.evaluate(game, profile, episodes=episodes, seed=seed, threads=threads)
+    values = sn.evaluate(game, profile, episodes=episodes, seed=seed, threads=threads, device=device)
     records = [
         {"player": player, "level": levels.get(player), "value": v.value, "stderr": v.stderr, "status": v.status}
         for player, v in values.items()

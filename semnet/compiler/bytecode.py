@@ -319,7 +319,11 @@ def _import_from(frame: Frame, state: State, instruction: Instruction) -> None:
 
 @_step("POP_TOP", "END_FOR", "POP_ITER")
 def _discard(frame: Frame, state: State, instruction: Instruction) -> None:
-    state.pop(2 if instruction.name == "END_FOR" and sys.version_info < (3, 13) else 1 + len(_INDEX) * (instruction.name == "POP_ITER"))
+    state.pop(
+        2
+        if instruction.name == "END_FOR" and sys.version_info < (3, 13)
+        else 1 + len(_INDEX) * (instruction.name == "POP_ITER")
+    )
 
 
 @_step("COPY")

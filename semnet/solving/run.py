@@ -52,6 +52,7 @@ class Run:
     threads: int
     listener: Listener
     checkpoint: str | os.PathLike[str] | None
+    device: str = "cpu"
 
     def respond(self, requests: Sequence[Request]) -> list[Response]:
         """The responses, in the order asked. An error in one, or Ctrl-C, stops the others at their next `watch`."""
@@ -80,7 +81,10 @@ class Run:
 
         seed = run_key(self.seed, "response", player, level) >> 1
         where = f"Level {level} of {player!r}, by {method.name!r}"
-        task = (Task if precision is None else _LogitTask)(game, player, believed, seed, threads, watch, precision)
+        if self.device != "cpu" and not method.handles_gpu:
+            raise SolverError(f'{where}: the method cannot run on a GPU. Use device="cpu", or the method "sarsa".')
+        kind = Task if precision is None else _LogitTask
+        task = kind(game, player, believed, seed, threads, watch, precision, self.device)
         try:
             response = method.respond(task)
         except SolverError as error:

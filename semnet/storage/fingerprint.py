@@ -59,7 +59,9 @@ def differs_by_python_alone(game: Game, stored: Fingerprint, python: str | None)
     if (ours.rules.keys(), ours.parameters.keys()) != (stored.rules.keys(), stored.parameters.keys()):
         return False
     parts = [(rule, ours.rules[name] != stored.rules[name]) for name, rule in _rules(game).items()]
-    parts += [(value, ours.parameters[name][0] != stored.parameters[name][0]) for name, value in game.parameters.items()]
+    parts += [
+        (value, ours.parameters[name][0] != stored.parameters[name][0]) for name, value in game.parameters.items()
+    ]
     return all(changes_with_python(part) in (differs, None) for part, differs in parts if differs or python is None)
 
 

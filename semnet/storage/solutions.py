@@ -125,7 +125,9 @@ def _reproduces(game: Game, rungs: Rungs, seed: int, values: Mapping[Match, dict
             found = evaluate(game, playing(rungs, dict(match)), episodes=episodes, seed=seed)
         except SemnetError:
             return False
-        if not all(math.isclose(found[player].value, old.value, abs_tol=1e-9 * old.stderr) for player, old in earned.items()):
+        if not all(
+            math.isclose(found[player].value, old.value, abs_tol=1e-9 * old.stderr) for player, old in earned.items()
+        ):
             return False
     return bool(values)
 

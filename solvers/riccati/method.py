@@ -35,6 +35,7 @@ class Riccati(Method):
     """
 
     name = "riccati"
+    handles_gpu = True
     closed_form = True
 
     def assess(self, game: Game, player: str) -> Assessment:

@@ -43,4 +43,4 @@ class Critic:
 
     def learn(self, states: np.ndarray, returns: np.ndarray, pace: float) -> None:
         inputs, targets = self._replay.mixed(self._inputs(states), returns[None])
-        self._fit.update(inputs, targets, np.ones(targets.shape), _PASSES * len(returns) / targets.size, _RATE * pace)
+        self._fit.update(inputs, targets, np.ones_like(targets), _PASSES * len(returns) / targets.size, _RATE * pace)

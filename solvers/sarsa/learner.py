@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from semnet.compiler.devices import fetched, holding
 from semnet.model import streams
 from semnet.policies import Profile, TablePolicy
 from semnet.solvers.sarsa.critic import Critic
@@ -103,7 +104,9 @@ class Learner:
         for decision, policy in profile.items():
             if isinstance(policy, TablePolicy):
                 rows = tables[policy.domain.policy].rows(self._pooled(policy.domain.policy, seen))
-                marked[decision] = replace(policy, off_path=np.bincount(rows, minlength=len(policy.table)) == 0)
+                marked[decision] = replace(
+                    policy, off_path=fetched(np.bincount(rows, minlength=len(policy.table))) == 0
+                )
         return marked
 
     def update(self, effort: Effort) -> None:
@@ -142,6 +145,6 @@ class Learner:
         totals, finals = self.rollouts.branch(visits, effort.steps, effort.later, effort.discount)
         if self._critic:
             totals += effort.discount**effort.steps * self._critic.predict(finals)
-        returns = np.zeros(visits.legal.shape)
+        returns = holding(totals).xp.zeros(visits.legal.shape)
         returns[visits.legal] = totals
         return returns

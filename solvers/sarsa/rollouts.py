@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from semnet.compiler import devices
 from semnet.compiler.kernel import padded
 from semnet.engine.batches import spans
 from semnet.engine.stage import STAGE, Layout
@@ -17,7 +18,7 @@ from semnet.policies import Profile
 from semnet.solvers.sarsa.branching import AFTER_ALL, BEFORE_ALL, EPISODE_SETTINGS, BranchingStep
 from semnet.solving.method import Task
 
-_BATCH_BYTES = 2**20
+_BATCH_BYTES, _MOST_ROOM = 2**20, 64
 _SPACING, _CANDIDATE_SPACING = 4, 2
 """One in this many stages of exploration becomes a visit or a candidate, since neighbours say much the same."""
 _LEAST_WEIGHT = 0.02
@@ -59,7 +60,7 @@ class Preference:
 
     def kept(self, observations: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The positions of the columns to keep."""
-        keys = rng.random(observations.shape[1]) * self.crowding(observations)
+        keys = devices.beside(observations, rng.random(observations.shape[1])) * self.crowding(observations)
         last = math.ceil(len(keys) / self.choice) - 1
         return np.flatnonzero(keys <= np.partition(keys, last)[last])
 
@@ -74,7 +75,8 @@ class Rollouts:
         self.game, self._rng, self._key = task.game, rng, streams.run_key(task.seed, "training", task.player)
         rewards = [node.name for node in task.game.rewards_of(task.player)]
         seen = [name for policy in live.values() for name in policy.domain.names]
-        self.layout = Layout(task.game, task.believed | live, [*rewards, *live, *seen])
+        self._device = device = devices.named(task.device)
+        self.layout = Layout(task.game, task.believed | live, [*rewards, *live, *seen], device=device)
         self.carried = self.layout.height + len(EPISODE_SETTINGS)
         step = BranchingStep(self.layout, task.player)
         self._rows, self._positions = step.rows, step.positions
@@ -87,8 +89,8 @@ class Rollouts:
             records += [code for mask in step.legal(policy).values() for code in mask]
             self._recorded[decision] = slice(start, middle), slice(middle, len(records))
         self._width, self.program = len(records), step.program(records)
-        self._threads = 1 if self.program.interpreted else task.threads
-        self._batch = padded(max(1, _BATCH_BYTES // (8 * self.layout.height)))
+        self._threads = 1 if self.program.interpreted else device.threads(task.threads)
+        self._batch = padded(max(1, _BATCH_BYTES * min(device.room, _MOST_ROOM) // (8 * self.layout.height)))
         # A best response weighs a stage by its discount. A logit belief weighs it by its probability alone.
         self._emphasis = self.game.discount if task.precision is None else 1.0
         fade = -math.log(max(self.game.discount, _NEGLIGIBLE))
@@ -109,7 +111,7 @@ class Rollouts:
             state[self._rows[name]] = value
         return state
 
-    def _spans(self, state: np.ndarray, width: int = 1) -> Iterator[tuple[int, int]]:
+    def _spans(self, state: np.ndarray, width: int = 0) -> Iterator[tuple[int, int]]:
         """The engine's spans, as far as the stages whose discounted rewards still count."""
         for stage, length in spans(self.layout, state, width):
             if stage >= self._last:
@@ -118,7 +120,7 @@ class Rollouts:
 
     def _exploring(self, episodes: int, how: Exploration) -> np.ndarray:
         state = self.layout.start(self.fresh(episodes), episodes, self._key)
-        kind, level, spell = self._rng.random((3, state.shape[1]))
+        kind, level, spell = self._device.xp.asarray(self._rng.random((3, state.shape[1])))
         roams = kind < how.roaming
         epsilon = how.epsilon + roams * level * (1 - how.epsilon)
         habit = np.floor(min(self._last, _LONGEST_HABIT) ** (spell * roams))
@@ -137,14 +139,15 @@ class Rollouts:
                 record[:, STAGE] = horizon
                 self.program.run(state, length, self._key, record)
                 alive = record[:, STAGE] < horizon
-                weights = alive * np.maximum(self._emphasis ** np.arange(stage, stage + length), _LEAST_WEIGHT)[:, None]
-                steps, columns = np.nonzero(self._rng.random(weights.shape) < share * weights)
+                emphasis = np.maximum(self._emphasis ** np.arange(stage, stage + length), _LEAST_WEIGHT)
+                weights = alive * devices.beside(alive, emphasis)[:, None]
+                steps, columns = np.nonzero(devices.beside(alive, self._rng.random(weights.shape)) < share * weights)
                 if preference and len(steps):
                     observed, _ = self._recorded[preference.decision]
                     chosen = preference.kept(record[steps, observed, columns].T, self._rng)
                     steps, columns = steps[chosen], columns[chosen]
                 kept.append(record[steps, :, columns])
-                mass += weights.sum()
+                mass += float(weights.sum())
                 self.stages += int(np.count_nonzero(alive))
         self._mass, self.length = mass / episodes, (self.stages - before) / episodes
         return kept
@@ -155,11 +158,11 @@ class Rollouts:
         while not kept or sum(map(len, kept)) < wanted / 2:
             kept += self._sample(wanted, how, preference)
         rows = np.concatenate(kept)
-        rows = np.ascontiguousarray(rows.take(self._rng.permutation(len(rows)), axis=0).T)
+        rows = rows.take(devices.beside(rows, self._rng.permutation(len(rows))), axis=0).T.copy()
         found = []
         for decision, (observed, mask) in self._recorded.items():
             actions = int(self.game.domains[decision].actions.size)
-            legal = rows[mask] > 0 if mask.stop > mask.start else np.ones((actions, rows.shape[1]), dtype=bool)
+            legal = rows[mask] > 0 if mask.stop > mask.start else self._device.xp.ones((actions, rows.shape[1]), bool)
             found.append(Visits(decision, rows[: self.carried], rows[observed], legal))
         return found
 
@@ -170,13 +173,14 @@ class Rollouts:
         The states last until the next call.
         """
         actions, origins = np.nonzero(visits.legal)
-        totals, finals = np.empty(len(actions)), self.layout.workspace.array("finals", self.carried, len(actions))
+        xp = self._device.xp
+        totals, finals = xp.empty(len(actions)), self.layout.workspace.array("finals", self.carried, len(actions))
 
         def play(start: int) -> None:
             mine = slice(start, start + (count := min(self._batch, len(actions) - start)))
             state = self.layout.workspace.array("branches", self.layout.height, padded(count))
-            lanes = np.minimum(np.arange(start, start + state.shape[1]), len(actions) - 1)
-            visits.states.take(origins[lanes], axis=1, out=state[: self.carried], mode="clip")
+            lanes = np.minimum(xp.arange(start, start + state.shape[1]), len(actions) - 1)
+            self._device.columns(visits.states, origins[lanes], state[: self.carried])
             state[STAGE, count:] = self.game.horizon
             self._set(state, branch=self._positions[visits.decision], forced=actions[lanes], later=later)
             self.program.run(self._set(state, weight=1, discount=discount, total=0), steps, self._key)

@@ -46,7 +46,8 @@ def settle(task: Task, exploration: Exploration, tolerance: float, max_stages: f
             task.watch(curve[-1], learner.frozen())
             if rollouts.stages >= limit:
                 break
-        moved = max(abs(a - b).sum(axis=0).mean() / 2 for a, b in zip(earlier, _choices(learner, probes), strict=True))
+        pairs = zip(earlier, _choices(learner, probes), strict=True)
+        moved = max(float(abs(a - b).sum(axis=0).mean()) / 2 for a, b in pairs)
         price = price_of(rollouts.stages - before) * learner.roughness
         schedule.advance(
             improving=moved > _SLACK * tolerance * price, unsteady=False, lost=False, price=math.sqrt(price)

@@ -8,6 +8,7 @@ import time
 
 import numpy as np
 
+from semnet.compiler.devices import beside
 from semnet.engine.evaluation import Value, evaluate
 from semnet.errors import SolverError
 from semnet.model import streams
@@ -119,9 +120,8 @@ class Training:
         current, scores = self._learner.frozen(), np.zeros((2, 0))
         for _ in range(_DOUBLINGS):
             first = self._rollouts.fresh(count := max(self._rollouts.episodes(0.04 * stages), scores.shape[1]))
-            scores = np.hstack(
-                [scores, [self._scores(each, first, count) for each in (candidate, self._best or candidate)]]
-            )
+            new = np.stack([self._scores(each, first, count) for each in (candidate, self._best or candidate)])
+            scores = np.hstack([beside(new, scores), new])
             gain, error = estimate(scores[0] - scores[1])
             if abs(gain - self._resolution) > 2 * error or 4 * error <= self._resolution:
                 break
@@ -156,7 +156,9 @@ class Training:
         """The value of the policy that the player began with."""
         task = self._task
         seed, episodes = streams.run_key(task.seed, "start"), self._rollouts.episodes(self._rollouts.stages)
-        return evaluate(task.game, task.believed, episodes=episodes, seed=seed, threads=1)[task.player]
+        return evaluate(task.game, task.believed, episodes=episodes, seed=seed, threads=1, device=task.device)[
+            task.player
+        ]
 
     def _response(self, quality: Quality) -> Response:
         if self._start.value - self._value > self._resolution + 4 * math.hypot(self._start.stderr, self._error):
