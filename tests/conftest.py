@@ -3,6 +3,9 @@
 import contextlib
 
 import pytest
+from unbuilt import UNBUILT
+
+collect_ignore = [{"pettingzoo": "test_envs.py", "pgmpy": "test_pgmpy_exchange.py"}[library] for library in UNBUILT]
 
 
 @pytest.fixture(scope="session", autouse=True)

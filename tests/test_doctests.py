@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
+from unbuilt import skip_if_unbuilt
 
 ROOT = Path(__file__).parent.parent
 PACKAGES = {"semnet": "semnet", "solvers": "semnet.solvers", "games": "semnet.games"}
@@ -19,6 +20,8 @@ MODULES = [
 
 @pytest.mark.parametrize("module", MODULES)
 def test_docstring_examples(module):
+    tests = doctest.DocTestFinder().find(importlib.import_module(module))
+    skip_if_unbuilt("".join(example.source for test in tests for example in test.examples))
     failed, attempted = doctest.testmod(importlib.import_module(module))
     assert attempted and not failed
 

@@ -15,6 +15,7 @@ import types
 from pathlib import Path
 
 import pytest
+from unbuilt import skip_if_unbuilt
 
 from semnet.cli.app import run
 
@@ -49,6 +50,7 @@ def test_the_examples_of_a_page(page, tmp_path, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, script.__name__, script)  # dataclasses look their module up
     printed = ""
     for language, title, body, above in examples(page):
+        skip_if_unbuilt(body)
         if title == "Output":
             assert body.split() == printed.split(), f"{page.name}:{above} should show\n{printed}"
         elif language == "console":

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from unbuilt import skip_if_unbuilt
 
 import semnet as sn
 from semnet.engine.crowds import Crowd
@@ -149,6 +150,7 @@ def test_the_state_does_not_grow_with_the_population():
     ],
 )
 def test_other_features_refuse(feature):
+    skip_if_unbuilt(feature.__name__)
     with pytest.raises(sn.SolverError, match="population"):
         feature(bar())
 

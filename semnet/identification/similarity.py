@@ -63,7 +63,7 @@ def similarity(
     named = isinstance(level_gains, Mapping)
     profiles = _rows("profile_gains", profile_gains)
     levels = _rows("level_gains", list(level_gains.values()) if isinstance(level_gains, Mapping) else level_gains)
-    names: list[Hashable] = list(level_gains) if named else list(range(len(levels)))  # type: ignore[arg-type]
+    names: list[Hashable] = list(level_gains) if named else list(range(len(levels)))
     count, width = profiles.shape
     if levels.shape[1] != width:
         raise ModelError(f"A profile's gain has {width} entries, but a level's has {levels.shape[1]}.")

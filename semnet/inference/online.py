@@ -70,7 +70,7 @@ class LevelTracker(TypePosterior):
         return "exact" if self._beliefs.exact else "estimate"
 
     @property
-    def joint(self) -> np.ndarray:  # type: ignore[override]
+    def joint(self) -> np.ndarray:
         return self._beliefs.joint[0 if self._single else slice(None)]
 
     def update(self, values: Mapping[str, Any]) -> np.ndarray:

@@ -32,7 +32,7 @@ class LinearPolicy(Policy):
     """
 
     gain: np.ndarray
-    offset: np.ndarray = None  # type: ignore[assignment]
+    offset: np.ndarray = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -64,7 +64,7 @@ class ParticleFilter:
         given: dict[int, dict[str, np.ndarray]] = {BEFORE_PLAY: {}}
         wanted: dict[int, list[Place]] = {}
         for (name, stage), codes in evidence.items():
-            given.setdefault(stage, {})[name] = np.reshape(codes, (len(self.game.space(name).slots), -1))  # type: ignore[call-overload]
+            given.setdefault(stage, {})[name] = np.reshape(codes, (len(self.game.space(name).slots), -1))
         for place in self.wanted:
             wanted.setdefault(place.stage, []).append(place)
 

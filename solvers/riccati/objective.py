@@ -51,7 +51,7 @@ class Objective:
                 if part is None or not math.isfinite(part.cost):
                     return None
                 parts.append(part)
-        return Slope(*(np.tensordot(self.shares, field, 1) for field in zip(*parts, strict=True)))  # type: ignore[arg-type]
+        return Slope(*(np.tensordot(self.shares, field, 1) for field in zip(*parts, strict=True)))
 
     def growth(self, law: np.ndarray) -> float:
         """The `damping` above which a law that does not vary has a finite cost."""
