@@ -49,17 +49,23 @@ class BranchingStep(PausingStep):
         policy, position, given = self.layout.profile[decision], self.positions[decision], self._set
         planned, before = super().decide(decision), given["branch"] > position
         if policy.domain.player != self._player:
-            bounded = is_bounded(policy.domain.actions)
-            return self._explored(policy, before.choose(given["tremble"], 0), planned) if bounded else planned
+            if not is_bounded(policy.domain.actions):
+                return planned
+            return self._explored(policy, before & self._falls_below(given["tremble"], decision), planned)
+        # A kernel skips the draws behind a flag that was made before them, wherever it is false in a whole vector.
+        chance, now = before.choose(given["epsilon"], given["later"]), self.at
+        may_explore = chance > 0
         # Stages below -1 are free, so the draws of a spell are unrelated to all others.
-        now, spell = self.at, -2 - (self.stage / given["habit"]).apply("floor")
+        spell = -2 - (self.stage / given["habit"]).apply("floor")
         self.at = self._position(before.choose(spell, self.stage))
-        played = self._explored(policy, before.choose(given["epsilon"], given["later"]), planned)
+        played = self._explored(policy, may_explore & self._falls_below(chance, decision), planned)
         self.at = now
         return _either(given["branch"].equals(position), numbered_action(self, policy.domain, given["forced"]), played)
 
-    def _explored(self, policy: Policy, chance: Op, planned: Sequence[Op]) -> list[Op]:
-        explores = self.uniform("explore", policy.domain.decision) < chance
+    def _falls_below(self, chance: Op, decision: str) -> Op:
+        return self.uniform("explore", decision) < chance
+
+    def _explored(self, policy: Policy, explores: Op, planned: Sequence[Op]) -> list[Op]:
         return _either(explores, self.follow(UniformPolicy(policy.domain), explores), planned)
 
 
