@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from dataclasses import dataclass, replace
 
@@ -10,6 +11,7 @@ import numpy as np
 from semnet.model import streams
 from semnet.policies import Profile, TablePolicy
 from semnet.solvers.sarsa.critic import Critic
+from semnet.solvers.sarsa.rigs import borrowed, overwrite
 from semnet.solvers.sarsa.rollouts import Exploration, Preference, Rollouts, Visits
 from semnet.solvers.sarsa.values import NetworkValues, TableValues, Values, values_for
 from semnet.solving.method import Task
@@ -36,10 +38,11 @@ class Effort:
     choice: float = 1.0
 
 
-class Learner:
-    """The values of each of a player's policies, and the critic that they share."""
+class Learner(contextlib.ExitStack):
+    """The values of each of a player's policies, and the critic that they share. Use it in a `with` statement."""
 
     def __init__(self, task: Task, tremble: float) -> None:
+        super().__init__()
         self._game, self._rng = task.game, np.random.default_rng(streams.run_key(task.seed, "learner"))
         self._greedy = task.precision is None
         self._domains = [task.game.domains[node.name] for node in task.game.decisions_of(task.player)]
@@ -47,8 +50,10 @@ class Learner:
             name: values_for(domain, self._rng, task.precision)
             for name, domain in {domain.policy: domain for domain in self._domains}.items()
         }
-        live: Profile = {domain.decision: self.values[domain.policy].policy.on(domain) for domain in self._domains}
-        self.rollouts = Rollouts(task, live, self._rng)
+        self._own: Profile = {each.decision: self.values[each.policy].policy.on(each) for each in self._domains}
+        self._live = self.enter_context(borrowed(task, self.frozen()))
+        self.rollouts = Rollouts(task, self._live, self._rng)
+        self.load(self._own)
         visits = self.rollouts.explore(_CALIBRATION_VISITS, Exploration(1.0, tremble, 1.0))
         for name, values in self.values.items():
             values.calibrate(self._pooled(name, [each.observations for each in visits]))
@@ -87,9 +92,8 @@ class Learner:
         return {domain.decision: copies[domain.policy].on(domain) for domain in self._domains}
 
     def load(self, profile: Profile) -> None:
-        """Play these policies, which came from `frozen`."""
-        for domain in self._domains:
-            self.values[domain.policy].load(profile[domain.decision])
+        """Play these policies, which came from `frozen`, until the next update."""
+        overwrite(self._live, profile)
 
     def marked(self, profile: Profile) -> Profile:
         """The profile with its tables marked at the observations that a sample without trembles does not meet."""
@@ -107,6 +111,7 @@ class Learner:
         return marked
 
     def update(self, effort: Effort) -> None:
+        self.load(self._own)
         visits = self._explore(effort)
         if effort.steps >= self._game.horizon:
             self._critic = None
@@ -125,6 +130,7 @@ class Learner:
             parts = ([each.observations for each in visits], advantages, [each.legal for each in visits])
             observations, advantage, legal = (self._pooled(name, part) for part in parts)
             values.learn(observations, advantage * legal, legal, effort.pace)
+        self.load(self._own)
 
     def _explore(self, effort: Effort) -> list[Visits]:
         """Play keeps returning to a few situations, and a network that saw mostly those would never leave them."""

@@ -10,11 +10,12 @@ import numpy as np
 
 from semnet.compiler.kernel import padded
 from semnet.engine.batches import spans
-from semnet.engine.stage import STAGE, Layout
+from semnet.engine.stage import STAGE
 from semnet.engine.threads import in_order
 from semnet.model import streams
 from semnet.policies import Profile
-from semnet.solvers.sarsa.branching import AFTER_ALL, BEFORE_ALL, EPISODE_SETTINGS, BranchingStep
+from semnet.solvers.sarsa.branching import AFTER_ALL, BEFORE_ALL
+from semnet.solvers.sarsa.rigs import Rig
 from semnet.solving.method import Task
 
 _BATCH_BYTES = 2**20
@@ -72,21 +73,9 @@ class Rollouts:
 
     def __init__(self, task: Task, live: Profile, rng: np.random.Generator) -> None:
         self.game, self._rng, self._key = task.game, rng, streams.run_key(task.seed, "training", task.player)
-        rewards = [node.name for node in task.game.rewards_of(task.player)]
-        seen = [name for policy in live.values() for name in policy.domain.names]
-        self.layout = Layout(task.game, task.believed | live, [*rewards, *live, *seen])
-        self.carried = self.layout.height + len(EPISODE_SETTINGS)
-        step = BranchingStep(self.layout, task.player)
-        self._rows, self._positions = step.rows, step.positions
-        records = [step.graph.input(row) for row in range(self.carried)]
-        self._recorded: dict[str, tuple[slice, slice]] = {}
-        for decision, policy in live.items():
-            start = len(records)
-            records += step.observation(policy.domain)
-            middle = len(records)
-            records += [code for mask in step.legal(policy).values() for code in mask]
-            self._recorded[decision] = slice(start, middle), slice(middle, len(records))
-        self._width, self.program = len(records), step.program(records)
+        self._rig = rig = Rig.of(task, live)
+        self.layout, self.carried, self.program = rig.layout, rig.carried, rig.program
+        self._workspace = rig.layout.device.workspace()  # The layout's own lives as long as the game.
         self._threads = 1 if self.program.interpreted else task.threads
         self._batch = padded(max(1, _BATCH_BYTES // (8 * self.layout.height)))
         # A best response weighs a stage by its discount. A logit belief weighs it by its probability alone.
@@ -106,7 +95,7 @@ class Rollouts:
 
     def _set(self, state: np.ndarray, **values: float | np.ndarray) -> np.ndarray:
         for name, value in values.items():
-            state[self._rows[name]] = value
+            state[self._rig.rows[name]] = value
         return state
 
     def _spans(self, state: np.ndarray, width: int = 1) -> Iterator[tuple[int, int]]:
@@ -132,15 +121,15 @@ class Rollouts:
         share, batch = candidates / (episodes * self._mass), padded(max(1, self._batch // min(self._last, 64)))
         for start in range(0, episodes, batch):
             state = self._exploring(min(batch, episodes - start), how)
-            for stage, length in self._spans(state, 8 * self._width):
-                record = self.layout.workspace.array("record", length, self._width, state.shape[1])
+            for stage, length in self._spans(state, 8 * self._rig.width):
+                record = self._workspace.array("record", length, self._rig.width, state.shape[1])
                 record[:, STAGE] = horizon
                 self.program.run(state, length, self._key, record)
                 alive = record[:, STAGE] < horizon
                 weights = alive * np.maximum(self._emphasis ** np.arange(stage, stage + length), _LEAST_WEIGHT)[:, None]
                 steps, columns = np.nonzero(self._rng.random(weights.shape) < share * weights)
                 if preference and len(steps):
-                    observed, _ = self._recorded[preference.decision]
+                    observed, _ = self._rig.recorded[preference.decision]
                     chosen = preference.kept(record[steps, observed, columns].T, self._rng)
                     steps, columns = steps[chosen], columns[chosen]
                 kept.append(record[steps, :, columns])
@@ -157,7 +146,7 @@ class Rollouts:
         rows = np.concatenate(kept)
         rows = np.ascontiguousarray(rows.take(self._rng.permutation(len(rows)), axis=0).T)
         found = []
-        for decision, (observed, mask) in self._recorded.items():
+        for decision, (observed, mask) in self._rig.recorded.items():
             actions = int(self.game.domains[decision].actions.size)
             legal = rows[mask] > 0 if mask.stop > mask.start else np.ones((actions, rows.shape[1]), dtype=bool)
             found.append(Visits(decision, rows[: self.carried], rows[observed], legal))
@@ -170,17 +159,17 @@ class Rollouts:
         The states last until the next call.
         """
         actions, origins = np.nonzero(visits.legal)
-        totals, finals = np.empty(len(actions)), self.layout.workspace.array("finals", self.carried, len(actions))
+        totals, finals = np.empty(len(actions)), self._workspace.array("finals", self.carried, len(actions))
 
         def play(start: int) -> None:
             mine = slice(start, start + (count := min(self._batch, len(actions) - start)))
-            state = self.layout.workspace.array("branches", self.layout.height, padded(count))
+            state = self._workspace.array("branches", self.layout.height, padded(count))
             lanes = np.minimum(np.arange(start, start + state.shape[1]), len(actions) - 1)
             visits.states.take(origins[lanes], axis=1, out=state[: self.carried], mode="clip")
             state[STAGE, count:] = self.game.horizon
-            self._set(state, branch=self._positions[visits.decision], forced=actions[lanes], later=later)
+            self._set(state, branch=self._rig.positions[visits.decision], forced=actions[lanes], later=later)
             self.program.run(self._set(state, weight=1, discount=discount, total=0), steps, self._key)
-            totals[mine], finals[:, mine] = state[self._rows["total"], :count], state[: self.carried, :count]
+            totals[mine], finals[:, mine] = state[self._rig.rows["total"], :count], state[: self.carried, :count]
 
         list(
             in_order(play, range(0, len(actions), self._batch), self._threads if len(actions) > 2 * self._batch else 1)
@@ -196,7 +185,7 @@ class Rollouts:
             self._set(state, branch=BEFORE_ALL, habit=1, later=epsilon, weight=1, discount=self.game.discount)
             for _, length in self._spans(state):
                 self.program.run(state, length, self._key)
-            return state[self._rows["total"], :count].copy()
+            return state[self._rig.rows["total"], :count].copy()
 
         self.stages += int(episodes * self.length)
         return np.concatenate(list(in_order(play, range(0, episodes, self._batch), self._threads)))

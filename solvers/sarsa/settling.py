@@ -26,9 +26,14 @@ def settle(task: Task, exploration: Exploration, tolerance: float, max_stages: f
 
     That is a fixed point and no optimum, so the last policy is the answer, whatever the earlier ones earned.
     """
-    started, learner = time.perf_counter(), Learner(task, exploration.tremble)
-    rollouts, schedule = learner.rollouts, Schedule(task.game, learner, exploration)
-    limit = budget(rollouts, max_stages)
+    started = time.perf_counter()
+    with Learner(task, exploration.tremble) as learner:
+        schedule = Schedule(task.game, learner, exploration)
+        return _settled(task, schedule, tolerance, budget(learner.rollouts, max_stages), started)
+
+
+def _settled(task: Task, schedule: Schedule, tolerance: float, limit: float, started: float) -> Response:
+    learner, rollouts, exploration = schedule.learner, schedule.learner.rollouts, schedule.exploration
     curve: list[Point] = []
     quality: Quality = "not converged"
     while quality != "learned" and (rollouts.stages < limit or not curve):

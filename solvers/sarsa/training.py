@@ -63,10 +63,11 @@ class Training:
         self._value, self._error, self._resolution = -math.inf, 0.0, 0.0
 
     def run(self) -> Response:
-        while self._converges():
-            if not self._fresh_start_wins():
-                return self._response("learned")
-        return self._response("not converged")
+        with self._learner:
+            while self._converges():
+                if not self._fresh_start_wins():
+                    return self._response("learned")
+            return self._response("not converged")
 
     def _converges(self) -> bool:
         """Train until the rounds are quiet, or the budget is spent."""
@@ -116,7 +117,7 @@ class Training:
 
         Both play the same new episodes, and more of them until the answer is clear.
         """
-        current, scores = self._learner.frozen(), np.zeros((2, 0))
+        scores = np.zeros((2, 0))
         for _ in range(_DOUBLINGS):
             first = self._rollouts.fresh(count := max(self._rollouts.episodes(0.04 * stages), scores.shape[1]))
             scores = np.hstack(
@@ -125,7 +126,6 @@ class Training:
             gain, error = estimate(scores[0] - scores[1])
             if abs(gain - self._resolution) > 2 * error or 4 * error <= self._resolution:
                 break
-        self._learner.load(current)
         first_round, wins = not self._best, gain >= 0
         self._best = candidate if wins else self._best
         self._value, self._error = estimate(scores[0 if wins else 1])

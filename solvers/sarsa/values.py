@@ -12,7 +12,7 @@ import numpy as np
 
 from semnet.model.domains import Domain
 from semnet.model.spaces import Integer, OrNone, Product, Space
-from semnet.policies import NetworkPolicy, Policy, TablePolicy
+from semnet.policies import Network, NetworkPolicy, Policy, TablePolicy
 from semnet.policies.logit import LogitNetworkPolicy
 from semnet.solvers.sarsa.fitting import Fit, Replay, inputs_of
 
@@ -113,10 +113,6 @@ class TableValues:
     def frozen(self) -> Policy:
         return replace(self.policy, table=self.policy.table.copy())
 
-    def load(self, policy: Policy) -> None:
-        assert isinstance(policy, TablePolicy)
-        self.policy.table[:] = policy.table
-
 
 class NetworkValues:
     """A network of advantages, fitted most closely where the choice is close."""
@@ -169,11 +165,9 @@ class NetworkValues:
             self._fit.export(self.policy.network)
 
     def frozen(self) -> Policy:
-        return replace(self.policy, network=replace(self.policy.network, weights=self.policy.network.weights.copy()))
-
-    def load(self, policy: Policy) -> None:
-        assert isinstance(policy, NetworkPolicy)
-        self.policy.network.weights[:] = policy.network.weights
+        network = self.policy.network
+        copy = Network(network.sizes, network.weights.copy(), network.shift.copy(), network.scale.copy())
+        return replace(self.policy, network=copy)
 
 
 class GuidedValues(TableValues):
