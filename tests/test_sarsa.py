@@ -122,6 +122,42 @@ def test_the_answer_does_not_depend_on_threads():
     assert np.array_equal(one, two)
 
 
+@pytest.mark.parametrize("name", ["selling", "lock", "inventory"])
+def test_a_response_neither_depends_on_earlier_ones_nor_changes_them(name):
+    def numbers(response):
+        (policy,) = response.policies.values()
+        if isinstance(policy, TablePolicy):
+            return policy.table.tolist()
+        return np.concatenate([policy.network.weights, policy.network.shift, policy.network.scale]).tolist()
+
+    used, unused = (getattr(learning_games, name)()[0] for _ in range(2))
+    earlier = respond(used, seed=1, max_stages=1e5)
+    before = numbers(earlier)
+    assert numbers(respond(used, max_stages=1e5)) == numbers(respond(unused, max_stages=1e5))
+    assert numbers(earlier) == before
+
+
+def test_two_responses_of_one_player_can_be_under_way_at_once():
+    game, _ = learning_games.selling()
+    alone = respond(game, max_stages=5e4).policies["sell"].network.weights
+    task = Task(game, "me", game.level0(), watch=lambda *_: respond(game, seed=1, max_stages=1))
+    assert np.array_equal(Sarsa(max_stages=5e4).respond(task).policies["sell"].network.weights, alone)
+
+
+def test_a_kept_stage_follows_a_change_of_belief_or_precision():
+    net = sn.Net("copying")
+    net.decision("lead", player="rival", actions=sn.Finite(0, 1))
+    net.decision("follow", player="me", actions=sn.Finite(0, 1), observes=["noise"])
+    net.chance(sn.Real(), name="noise")(lambda: sn.Normal(0, 1))
+    net.reward("me", name="pay")(lambda lead, follow: lead == follow)
+    net.reward("rival", name="nothing")(lambda lead: 0.0)
+    game = net.iterate(1)
+    for lead, precision, mean in [(0, None, 0), (1, None, 1), (1, np.log(3), 0.75), (0, None, 0)]:
+        believed = game.level0() | {"lead": TablePolicy(game.domains["lead"], np.eye(2)[[lead]])}
+        response = Sarsa().respond(Task(game, "me", believed, precision=precision))
+        assert response.policies["follow"].mean(noise=0.0) == pytest.approx(mean, abs=0.02)
+
+
 def entry_game():
     net = sn.Net("entry")
     net.decision("enter", player="rival", actions=sn.Finite(False, True))

@@ -9,11 +9,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from semnet.model import streams
+from semnet.model.domains import Domain
 from semnet.policies import Profile, TablePolicy
 from semnet.solvers.sarsa.critic import Critic
+from semnet.solvers.sarsa.guided import GuidedValues, needs_a_guide
 from semnet.solvers.sarsa.rigs import borrowed, overwrite
 from semnet.solvers.sarsa.rollouts import Exploration, Preference, Rollouts, Visits
-from semnet.solvers.sarsa.values import NetworkValues, TableValues, Values, values_for
+from semnet.solvers.sarsa.values import NetworkValues, TableValues, Values, suits_a_table
 from semnet.solving.method import Task
 
 _RESTING = 0.3
@@ -38,6 +40,15 @@ class Effort:
     choice: float = 1.0
 
 
+def _values_for(domain: Domain, rng: np.random.Generator, precision: float | None) -> Values:
+    """The kind of values that suits a decision."""
+    if not suits_a_table(domain):
+        return NetworkValues(domain, rng, precision, replays=precision is None)
+    if precision is None and needs_a_guide(domain):
+        return GuidedValues(domain, rng)
+    return TableValues(domain, precision)
+
+
 class Learner(contextlib.ExitStack):
     """The values of each of a player's policies, and the critic that they share. Use it in a `with` statement."""
 
@@ -47,7 +58,7 @@ class Learner(contextlib.ExitStack):
         self._greedy = task.precision is None
         self._domains = [task.game.domains[node.name] for node in task.game.decisions_of(task.player)]
         self.values: dict[str, Values] = {
-            name: values_for(domain, self._rng, task.precision)
+            name: _values_for(domain, self._rng, task.precision)
             for name, domain in {domain.policy: domain for domain in self._domains}.items()
         }
         self._own: Profile = {each.decision: self.values[each.policy].policy.on(each) for each in self._domains}

@@ -120,9 +120,8 @@ class Training:
         scores = np.zeros((2, 0))
         for _ in range(_DOUBLINGS):
             first = self._rollouts.fresh(count := max(self._rollouts.episodes(0.04 * stages), scores.shape[1]))
-            scores = np.hstack(
-                [scores, [self._scores(each, first, count) for each in (candidate, self._best or candidate)]]
-            )
+            new = self._scores(candidate, first, count)
+            scores = np.hstack([scores, [new, self._scores(self._best, first, count) if self._best else new]])
             gain, error = estimate(scores[0] - scores[1])
             if abs(gain - self._resolution) > 2 * error or 4 * error <= self._resolution:
                 break

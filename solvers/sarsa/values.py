@@ -17,8 +17,6 @@ from semnet.policies.logit import LogitNetworkPolicy
 from semnet.solvers.sarsa.fitting import Fit, Replay, inputs_of
 
 FEW_OBSERVATIONS, MAX_TABLE = 2**12, 2**22
-_FEW_ROWS = 128
-"""One batch visits each row of so small a table many times."""
 _TIE = 1e-9
 _FORGETTING = 0.4
 """The share of a table's evidence that a new batch displaces at first."""
@@ -28,13 +26,12 @@ _INERTIA, _REPLAYING_INERTIA, _RECALL = 0.6, 0.2, 0.6
 policy. A network that replays old batches needs less."""
 _CONTENDERS, _CLOSE = 0.3, 0.5
 """A gap between values is close if it is a share `_CLOSE` of the quantile `_CONTENDERS` of all gaps."""
-_MOST_TRUST = 300
-"""The most visits to an observation that a network's opinion of it may count for."""
 
 
-def _has_long_scale(space: Space) -> bool:
+def has_long_scale(space: Space) -> bool:
+    """Whether some part counts through so many integers that neighbours are likely to be alike."""
     if isinstance(space, Product | OrNone):
-        return any(map(_has_long_scale, space.parts if isinstance(space, Product) else [space.inner]))
+        return any(map(has_long_scale, space.parts if isinstance(space, Product) else [space.inner]))
     return isinstance(space, Integer) and space.size > 16
 
 
@@ -42,7 +39,7 @@ def suits_a_table(domain: Domain) -> bool:
     """Few observations do. So do many made of labels, between which a network has nothing to interpolate."""
     size = domain.observations.size
     return size * domain.actions.size <= MAX_TABLE and (
-        size <= FEW_OBSERVATIONS or not _has_long_scale(domain.observations)
+        size <= FEW_OBSERVATIONS or not has_long_scale(domain.observations)
     )
 
 
@@ -58,7 +55,7 @@ def logit(values: np.ndarray, precision: float) -> np.ndarray:
     return weights / weights.sum(axis=0)
 
 
-def _by_group(groups: np.ndarray, array: np.ndarray) -> np.ndarray:
+def by_group(groups: np.ndarray, array: np.ndarray) -> np.ndarray:
     """The sum of the columns in each group."""
     return np.array([np.bincount(groups, row) for row in array])
 
@@ -93,7 +90,7 @@ class TableValues:
     def learn(self, observations: np.ndarray, advantages: np.ndarray, legal: np.ndarray, pace: float) -> None:
         rows, inverse = np.unique(self.rows(observations), return_inverse=True)
         for totals, new in ((self._sums, advantages * legal), (self._counts, legal)):
-            totals[rows] = (1 - _FORGETTING * pace) * totals[rows] + _by_group(inverse, new).T
+            totals[rows] = (1 - _FORGETTING * pace) * totals[rows] + by_group(inverse, new).T
         self.rows_seen = len(rows)
         self._follow(rows, _TIE * np.abs(advantages * legal).max())
 
@@ -170,67 +167,6 @@ class NetworkValues:
         return replace(self.policy, network=copy)
 
 
-class GuidedValues(TableValues):
-    """A table along a scale, whose averages lean on a network where they have few visits.
-
-    The network lets neighbours share their evidence. It counts for as many visits as its errors deserve beside the
-    noise, so for none where the values are rough and the returns are exact.
-    """
-
-    def __init__(self, domain: Domain, rng: np.random.Generator) -> None:
-        super().__init__(domain, None)
-        space = domain.observations
-        self._codes = np.array([space.encode(each) for each in space.values()], dtype=float).T
-        self._guide, self._trust = NetworkValues(domain, rng, None, replays=True), 0.0
-        self._guesses = np.zeros(self._sums.T.shape)
-
-    def forget(self) -> None:
-        super().forget()
-        self._guide.forget()
-
-    def calibrate(self, observations: np.ndarray) -> None:
-        self._guide.calibrate(observations)
-
-    def learn(self, observations: np.ndarray, advantages: np.ndarray, legal: np.ndarray, pace: float) -> None:
-        self._guide.learn(observations, advantages, legal, pace)
-        self._guesses, rows = self._guide.predict(self._codes), self.rows(observations)
-        guesses = self._guesses[:, rows]
-        self._trust = trust(rows, advantages - guesses, legal * closeness(np.where(legal, guesses, -np.inf)))
-        super().learn(observations, advantages, legal, pace)
-        self.rows_seen = int(self.rows_seen / (1 + self._trust))
-
-    def _follow(self, rows: np.ndarray, tie: float) -> None:
-        """The network moves every row. Actions whose own averages tie with the best's share its probability."""
-        tried, means = self._counts > 0, self._means(slice(None))
-        # The legal actions of a row have equal counts, so sums rank them as averages would.
-        values = np.where(tried, self._sums + self._trust * self._guesses.T, -np.inf)
-        unseen = ~tried.any(axis=1)
-        values[unseen] = self._guesses.T[unseen]
-        best = np.arange(values.shape[1]) == values.argmax(axis=1)[:, None]
-        chosen = np.where(unseen, 0, means[best])
-        best |= abs(means - chosen[:, None]) <= tie
-        self.policy.table[:] = best / best.sum(axis=1, keepdims=True)
-
-
-def trust(groups: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> float:
-    """The visits that a guess is worth: the variance of its errors within a group, over that between groups.
-
-    Only differences within a column count, and `weights` is the same throughout a group.
-
-    >>> groups, weights = np.array([0, 0, 1, 1]), np.ones((2, 4))
-    >>> trust(groups, np.array([[0, 0, 0, 0], [1, 1, -2, -2]]), weights)
-    0.0
-    >>> round(trust(groups, np.array([[0, 0, 0, 0], [1, 3, -1, -3]]), weights), 2)
-    0.67
-    """
-    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    errors = (errors - (weights * errors).sum(axis=0) / weights.sum(axis=0)) * np.sqrt(weights)
-    means = (_by_group(groups, errors) / sizes)[:, groups]
-    noise = float(((errors - means) ** 2).sum()) / max(len(groups) - len(sizes), 1)
-    misfit = (float((means**2).sum()) - len(sizes) * noise) / len(groups)
-    return noise / max(misfit, noise / _MOST_TRUST) if noise else 0.0
-
-
 def closeness(values: np.ndarray) -> np.ndarray:
     """A weight for each action that falls with its distance from the best, and for the best, from the second.
 
@@ -250,12 +186,3 @@ def closeness(values: np.ndarray) -> np.ndarray:
 
 
 Values = TableValues | NetworkValues
-
-
-def values_for(domain: Domain, rng: np.random.Generator, precision: float | None) -> Values:
-    """The kind of values that suits a decision."""
-    if not suits_a_table(domain):
-        return NetworkValues(domain, rng, precision, replays=precision is None)
-    if precision is None and domain.observations.size > _FEW_ROWS and _has_long_scale(domain.observations):
-        return GuidedValues(domain, rng)
-    return TableValues(domain, precision)
