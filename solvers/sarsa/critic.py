@@ -10,7 +10,9 @@ from semnet.engine.stage import STAGE, Layout
 from semnet.model.spaces import Product
 from semnet.solvers.sarsa.fitting import Fit, Replay, inputs_of
 
-_RATE, _PASSES, _RECALL = 0.025, 5, 0.5
+_RATE = 0.025
+_PLAIN, _REPLAYING = (5, 0.0), (8, 0.5)
+"""The passes for each new sample, and the recall."""
 
 
 class Critic:
@@ -29,7 +31,8 @@ class Critic:
         self._horizon, self._rows = layout.game.horizon, [row for rows in seen.values() for row in rows]
         self._space = Product(*map(layout.game.space, seen))
         inputs = self._inputs(states)
-        self._fit, self._replay = Fit(len(inputs), 1, False, rng), Replay(_RECALL * replays, rng)
+        self._passes, recall = _REPLAYING if replays else _PLAIN
+        self._fit, self._replay = Fit(len(inputs), 1, False, rng), Replay(recall, rng)
         self._fit.calibrate(inputs)
 
     def _inputs(self, states: np.ndarray) -> np.ndarray:
@@ -43,4 +46,5 @@ class Critic:
 
     def learn(self, states: np.ndarray, returns: np.ndarray, pace: float) -> None:
         inputs, targets = self._replay.mixed(self._inputs(states), returns[None])
-        self._fit.update(inputs, targets, np.ones(targets.shape), _PASSES * len(returns) / targets.size, _RATE * pace)
+        passes = self._passes * len(returns) / targets.size
+        self._fit.update(inputs, targets, np.ones(targets.shape), passes, _RATE * pace)

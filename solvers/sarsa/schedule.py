@@ -16,12 +16,12 @@ _NETWORK_GROWTH, _TABLE_GROWTH = (1.25, 1.2), (1.4, 1.3)
 """Of the visits and the steps, in each round. A network is held back more by its count of updates than by noise."""
 _USUAL_ACTIONS, _FEWEST_VISITS = 8, 64
 """A visit costs a rollout for each action, so a table with more actions starts with fewer visits."""
-_STEPS = 4
+_STEPS = 3
 _CRITIC_STAGES = 24
 """A critic costs about as much as this many stages of play for each visit."""
-_SIGHT, _SIGHT_GROWTH = 32, 1.5
+_SIGHT, _SIGHT_GROWTH = 64, 1.5
 _SLOWING, _CALMING, _LEAST_PACE = 0.88, 0.7, 0.02
-_ROAMING = (0.3, 0.9, 0.9, 0.1)
+_ROAMING = (0.8, 1.0, 1.0, 0.1)
 """By the number of quiet rounds: first look far afield for something better, and then polish."""
 _CHOICE = 4
 """The candidates for each visit, except in the first round, whose play is varied, and while polishing."""

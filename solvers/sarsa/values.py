@@ -20,10 +20,10 @@ FEW_OBSERVATIONS, MAX_TABLE = 2**12, 2**22
 _TIE = 1e-9
 _FORGETTING = 0.4
 """The share of a table's evidence that a new batch displaces at first."""
-_RATE, _PASSES, _USUAL_BATCH = 0.02, 12, 400
-_INERTIA, _REPLAYING_INERTIA, _RECALL = 0.6, 0.2, 0.6
-"""Inertia is the share of a network's old values in its targets. Without it, one bad step makes it forget a good
-policy. A network that replays old batches needs less."""
+_PASSES, _USUAL_BATCH = 12, 400
+_PLAIN, _REPLAYING = (0.02, 0.6, 0.0), (0.014, 0.1, 0.3)
+"""A network's learning rate, inertia and recall. Inertia is the share of its old values in its targets. Without it,
+one bad step makes it forget a good policy. A network that replays old batches needs less."""
 _CONTENDERS, _CLOSE = 0.3, 0.5
 """A gap between values is close if it is a share `_CLOSE` of the quantile `_CONTENDERS` of all gaps."""
 
@@ -120,7 +120,8 @@ class NetworkValues:
         self, domain: Domain, rng: np.random.Generator, precision: float | None, *, replays: bool = False
     ) -> None:
         self._space, self._precision = domain.observations, precision
-        self._replay, self._inertia = Replay(_RECALL * replays, rng), _REPLAYING_INERTIA if replays else _INERTIA
+        self._rate, self._inertia, recall = _REPLAYING if replays else _PLAIN
+        self._replay = Replay(recall, rng)
         inputs = len(inputs_of(self._space, np.zeros((len(self._space.slots), 1))))
         self._fit = Fit(inputs, int(domain.actions.size), True, rng)
         network = self._fit.network
@@ -157,7 +158,7 @@ class NetworkValues:
         targets = (1 - self._inertia) * advantages + self._inertia * before
         new = observations.shape[1]
         passes = max(2, _PASSES * min(1, _USUAL_BATCH / new) ** 0.4) * (new / inputs.shape[1])
-        self._fit.update(inputs, targets, legal * closeness(values), passes, _RATE * pace)
+        self._fit.update(inputs, targets, legal * closeness(values), passes, self._rate * pace)
         if self._precision is not None:
             self._fit.export(self.policy.network)
 
