@@ -12,7 +12,8 @@ from semnet.model import streams
 from semnet.policies import Profile
 from semnet.solvers.continuous.learner import FIRST_PRACTICE, Learner
 from semnet.solvers.sarsa.rollouts import Exploration
-from semnet.solvers.sarsa.training import PATIENCE, budget, estimate
+from semnet.solvers.sarsa.schedule import PATIENCE
+from semnet.solvers.sarsa.training import budget, estimate
 from semnet.solving.method import Point, Quality, Response, Task
 
 _UPDATES, _FEWEST_ROUNDS, _LONGEST_PRACTICE = 6, 10, 100

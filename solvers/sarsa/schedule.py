@@ -10,6 +10,8 @@ from semnet.solvers.sarsa.learner import Effort, Learner
 from semnet.solvers.sarsa.rollouts import Exploration
 from semnet.solvers.sarsa.values import TableValues
 
+PATIENCE = 3
+"""The quiet rounds that end training. It is twice that while nothing has been found."""
 _UPDATES = 6
 _NETWORK_VISITS, _TABLE_VISITS = 400, 2000
 _NETWORK_GROWTH, _TABLE_GROWTH = (1.25, 1.2), (1.4, 1.3)
@@ -21,8 +23,8 @@ _CRITIC_STAGES = 24
 """A critic costs about as much as this many stages of play for each visit."""
 _SIGHT, _SIGHT_GROWTH = 64, 1.5
 _SLOWING, _CALMING, _LEAST_PACE = 0.88, 0.7, 0.02
-_ROAMING = (0.8, 1.0, 1.0, 0.1)
-"""By the number of quiet rounds: first look far afield for something better, and then polish."""
+_POLISHING = 0.1
+"""The share of episodes that roam while polishing. Roaming shifts the beliefs of a player who does not see all."""
 _CHOICE = 4
 """The candidates for each visit, except in the first round, whose play is varied, and while polishing."""
 _WARM_UP = (1.0, 0.6, 0.2)
@@ -35,7 +37,8 @@ class Schedule:
     """Each round has more visits, longer rollouts, a smaller pace and a longer sight than the last.
 
     Training discounts rewards so that it looks about `sight` stages ahead, until that reaches the game's own view.
-    `quiet` counts the rounds in a row that have brought nothing.
+    `quiet` counts the rounds in a row that have brought nothing. Fewer episodes roam as the pace falls, but after a
+    quiet round all look far afield for something better.
     """
 
     game: Game
@@ -47,6 +50,8 @@ class Schedule:
     sight: float = _SIGHT
     lost: bool = False
     """Whether nothing better than the starting policy has been found."""
+    polishing: bool = False
+    """Set for the round that may be the last, and for as long as polishing pays."""
 
     def effort(self) -> Effort:
         game, rollouts, values = self.game, self.learner.rollouts, self.learner.values.values()
@@ -63,8 +68,8 @@ class Schedule:
         visits: float = max(table_visits if tabular else _NETWORK_VISITS, 2 * max(each.rows_seen for each in values))
         visits = max(visits * max(1, _STEPS / steps), 2 * rollouts.length) * visits_growth**self.round
         visits = min(visits, max(_FEWEST_VISITS, _MAX_NUMBERS / (actions * rollouts.carried)))
-        roaming = _ROAMING[1 if self.lost else min(int(self.quiet), len(_ROAMING) - 1)]
-        choice = _CHOICE if self.round and roaming > _ROAMING[-1] else 1
+        roaming = _POLISHING if self.polishing else 1 if self.lost or self.quiet else self.pace
+        choice = _CHOICE if self.round and not self.polishing else 1
         exploration = replace(self.exploration, roaming=roaming)
         return Effort(int(visits), steps, discount, self.pace, exploration, choice=choice)
 
@@ -80,9 +85,10 @@ class Schedule:
     def advance(self, *, improving: bool, unsteady: bool, lost: bool, price: float) -> None:
         """A round that ended far below the best policy is only half as sure a sign that there is no better.
 
-        A learner that is lost already waits twice as long. A round whose `price` is above 1 counts as that many.
+        A learner that is lost already waits twice as long. A round counts as `price` of them.
         """
         self.quiet = 0 if improving else self.quiet + price * (0.5 if unsteady and not lost else 1)
+        self.polishing = not lost and (self.polishing if improving else self.quiet + price >= PATIENCE)
         self.pace = max(_LEAST_PACE, self.pace * _SLOWING * (_CALMING if unsteady else 1))
         self.sight *= _SIGHT_GROWTH ** (1 + int(self.quiet))
         self.round, self.lost = self.round + 1, lost

@@ -10,8 +10,8 @@ import numpy as np
 
 from semnet.solvers.sarsa.learner import Learner
 from semnet.solvers.sarsa.rollouts import Exploration, Visits
-from semnet.solvers.sarsa.schedule import Schedule
-from semnet.solvers.sarsa.training import PATIENCE, budget, estimate, price_of
+from semnet.solvers.sarsa.schedule import PATIENCE, Schedule
+from semnet.solvers.sarsa.training import budget, estimate, price_of
 from semnet.solving.method import Point, Quality, Response, Task
 
 _FADING = 0.6

@@ -14,16 +14,16 @@ from semnet.model import streams
 from semnet.policies import Profile
 from semnet.solvers.sarsa.learner import Learner
 from semnet.solvers.sarsa.rollouts import Exploration, Rollouts
-from semnet.solvers.sarsa.schedule import Schedule
+from semnet.solvers.sarsa.schedule import PATIENCE, Schedule
 from semnet.solving.method import Point, Quality, Response, Task
 
 MAX_STAGES, MAX_INTERPRETED_STAGES = 500_000_000, 5_000_000
-PATIENCE = 3
-"""The quiet rounds that end training. It is twice that while nothing has been found."""
 _SECOND_OPINION = 0.2
 """The stages given to a fresh start, as a share of those played before it."""
 _CHEAP_ROUND = 2_000_000
 """A round of more stages must bring more to be worth another, by the square root of the ratio."""
+_SMALL_ROUND, _SMALL_PRICE = 500_000, 0.75
+"""So small a round finds less, and another costs little, so it counts as only part of a quiet round."""
 _CATCHING_UP = 0.25
 """While the starting policy is still the better, a round must close this share of the gap to be worth another."""
 _SCORING = 0.12
@@ -137,7 +137,7 @@ class Training:
             improving=first_round or trying or gain + error > max(self._resolution, _CATCHING_UP * behind),
             unsteady=not trying and gain < -10 * self._resolution - 3 * error,
             lost=price < 2 and found <= 10 * self._resolution + 3 * self._start.stderr,
-            price=price,
+            price=price if stages > _SMALL_ROUND else _SMALL_PRICE,
         )
         return gain, error
 
