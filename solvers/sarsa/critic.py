@@ -44,6 +44,9 @@ class Critic:
         with np.errstate(all="ignore"):  # The state of a finished episode may hold anything.
             return np.where(states[STAGE] < self._horizon, self._fit.predict(self._inputs(states))[0], 0)
 
+    def forget_batches(self) -> None:
+        self._replay.forget()
+
     def learn(self, states: np.ndarray, returns: np.ndarray, pace: float) -> None:
         inputs, targets = self._replay.mixed(self._inputs(states), returns[None])
         passes = self._passes * len(returns) / targets.size

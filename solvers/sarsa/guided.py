@@ -35,6 +35,9 @@ class GuidedValues(TableValues):
         super().forget()
         self._guide.forget()
 
+    def forget_batches(self) -> None:
+        self._guide.forget_batches()
+
     def calibrate(self, observations: np.ndarray) -> None:
         self._guide.calibrate(observations)
 

@@ -141,6 +141,9 @@ class Learner(contextlib.ExitStack):
             parts = ([each.observations for each in visits], advantages, [each.legal for each in visits])
             observations, advantage, legal = (self._pooled(name, part) for part in parts)
             values.learn(observations, advantage * legal, legal, effort.pace)
+        if effort.later:  # These returns followed random play, so to replay them would hold the policy back.
+            for part in filter(None, [*self.values.values(), self._critic]):
+                part.forget_batches()
         self.load(self._own)
 
     def _explore(self, effort: Effort) -> list[Visits]:

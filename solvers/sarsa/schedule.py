@@ -18,7 +18,8 @@ _NETWORK_GROWTH, _TABLE_GROWTH = (1.25, 1.2), (1.4, 1.3)
 """Of the visits and the steps, in each round. A network is held back more by its count of updates than by noise."""
 _USUAL_ACTIONS, _FEWEST_VISITS = 8, 64
 """A visit costs a rollout for each action, so a table with more actions starts with fewer visits."""
-_STEPS = 3
+_STEPS, _SHORT_GAME = 3, 4
+"""A game of fewer stages than `_SHORT_GAME` has more visits, for the same cost."""
 _CRITIC_STAGES = 24
 """A critic costs about as much as this many stages of play for each visit."""
 _SIGHT, _SIGHT_GROWTH = 64, 1.5
@@ -66,7 +67,7 @@ class Schedule:
         tabular = all(type(each) is TableValues for each in values) and not rollouts.program.interpreted
         table_visits = max(_FEWEST_VISITS, _TABLE_VISITS * min(1, _USUAL_ACTIONS / actions))
         visits: float = max(table_visits if tabular else _NETWORK_VISITS, 2 * max(each.rows_seen for each in values))
-        visits = max(visits * max(1, _STEPS / steps), 2 * rollouts.length) * visits_growth**self.round
+        visits = max(visits * max(1, _SHORT_GAME / game.horizon), 2 * rollouts.length) * visits_growth**self.round
         visits = min(visits, max(_FEWEST_VISITS, _MAX_NUMBERS / (actions * rollouts.carried)))
         roaming = _POLISHING if self.polishing else 1 if self.lost or self.quiet else self.pace
         choice = _CHOICE if self.round and not self.polishing else 1

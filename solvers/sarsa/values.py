@@ -74,6 +74,9 @@ class TableValues:
         self._sums[:] = self._counts[:] = 0
         self.policy.table[:] = 1 / self.policy.table.shape[1]
 
+    def forget_batches(self) -> None:
+        """A table replays none."""
+
     def rows(self, observations: np.ndarray) -> np.ndarray:
         rank = self.policy.domain.observations.rank(list(observations))
         return np.broadcast_to(rank, observations.shape[1]).astype(np.intp)
@@ -131,6 +134,9 @@ class NetworkValues:
 
     def forget(self) -> None:
         self._fit.forget()
+        self.forget_batches()
+
+    def forget_batches(self) -> None:
         self._replay.forget()
 
     def calibrate(self, observations: np.ndarray) -> None:
