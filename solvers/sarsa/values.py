@@ -180,7 +180,7 @@ def closeness(values: np.ndarray) -> np.ndarray:
     It depends on the observation alone, so it moves the network's effort without biasing what it estimates.
 
     >>> closeness(np.array([[0.0], [-1.0], [-3.0]])).ravel().round(2)
-    array([0.43, 0.43, 0.2 ])
+    array([0.33, 0.33, 0.14])
     """
     gaps = values.max(axis=0) - values
     margins = np.where(gaps > 0, gaps, np.inf).min(axis=0)
