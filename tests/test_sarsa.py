@@ -9,7 +9,9 @@ from semnet.compiler.regression import BATCH, Forward, Regression
 from semnet.games import grid
 from semnet.policies import Network, NetworkPolicy, TablePolicy
 from semnet.solvers import LevelK, Sarsa
-from semnet.solvers.sarsa.rollouts import Preference
+from semnet.solvers.sarsa.learner import Learner
+from semnet.solvers.sarsa.rollouts import Exploration, Preference
+from semnet.solvers.sarsa.schedule import Schedule
 from semnet.solving.method import Task
 
 
@@ -76,6 +78,16 @@ def test_it_leaves_a_cycle_of_play_for_a_better_one_that_it_rarely_meets(seed):
     solution = sn.solve(game, LevelK(1, method=Sarsa()), seed=seed)
     for player, best in [("defender", -56.7), ("attacker", 61.1)]:
         assert value(game, solution.profile(**{player: 1}), player) == pytest.approx(best, abs=0.4)
+
+
+def test_quiet_rounds_roam_far_and_the_last_one_polishes():
+    game, _ = learning_games.selling()
+    with Learner(Task(game, "me", game.level0()), 0.01) as learner:
+        schedule, roaming = Schedule(game, learner, Exploration(0.1, 0.01)), []
+        for improving in (True, False, False, True, False, False):
+            schedule.advance(improving=improving, unsteady=False, lost=False, price=1)
+            roaming.append(schedule.effort().exploration.roaming)
+    assert roaming == [0.88, 1, 0.1, 0.1, 1, 0.1]
 
 
 def test_rare_observations_are_preferred_whatever_their_position():

@@ -51,7 +51,7 @@ def actions(problem: Problem, policy: Policy) -> np.ndarray:
 
 
 def sarsa_seconds(problem: Problem, seed: int) -> float:
-    """Scoring is left out of the time, but translating the policies, which every run repeats, is not."""
+    """Scoring is left out of the time. The game keeps the compiled stage of the first run, as JAX does for PQN."""
     scoring = []
 
     def watch(point: Point, policies: Profile) -> None:

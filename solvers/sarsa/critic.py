@@ -8,11 +8,9 @@ import numpy as np
 
 from semnet.engine.stage import STAGE, Layout
 from semnet.model.spaces import Product
-from semnet.solvers.sarsa.fitting import Fit, Replay, inputs_of
+from semnet.solvers.sarsa.fitting import Fit, Replay, inputs_of, passes_over
 
-_RATE = 0.025
-_PLAIN, _REPLAYING = (5, 0.0), (8, 0.5)
-"""The passes for each new sample, and the recall."""
+_RATE, _PASSES, _REPLAYING_PASSES, _RECALL = 0.025, 5, 8, 0.5
 
 
 class Critic:
@@ -31,8 +29,8 @@ class Critic:
         self._horizon, self._rows = layout.game.horizon, [row for rows in seen.values() for row in rows]
         self._space = Product(*map(layout.game.space, seen))
         inputs = self._inputs(states)
-        self._passes, recall = _REPLAYING if replays else _PLAIN
-        self._fit, self._replay = Fit(len(inputs), 1, False, rng), Replay(recall, rng)
+        self._replays = replays
+        self._fit, self._replay = Fit(len(inputs), 1, False, rng), Replay(_RECALL * replays, rng)
         self._fit.calibrate(inputs)
 
     def _inputs(self, states: np.ndarray) -> np.ndarray:
@@ -49,5 +47,5 @@ class Critic:
 
     def learn(self, states: np.ndarray, returns: np.ndarray, pace: float) -> None:
         inputs, targets = self._replay.mixed(self._inputs(states), returns[None])
-        passes = self._passes * len(returns) / targets.size
-        self._fit.update(inputs, targets, np.ones(targets.shape), passes, _RATE * pace)
+        passes = passes_over(len(returns), _REPLAYING_PASSES) if self._replays else _PASSES
+        self._fit.update(inputs, targets, np.ones(targets.shape), passes * len(returns) / targets.size, _RATE * pace)

@@ -17,11 +17,21 @@ _LAST_RATE = 0.15
 """The share of its learning rate with which a batch ends."""
 _RESCALING = 0.7
 _CUTS = 12
+_USUAL_BATCH = 400
 
 
 def inputs_of(space: Space, codes: np.ndarray) -> np.ndarray:
     """A network's inputs, with a column for each column of codes."""
     return np.array(features(space, list(codes)), dtype=float).reshape(-1, codes.shape[1])
+
+
+def passes_over(samples: int, usual: float) -> float:
+    """The passes that a batch needs, if a small one needs `usual`. A larger one takes more steps, in fewer passes.
+
+    >>> passes_over(100, 12), round(passes_over(400 * 32, 12), 6)
+    (12.0, 3.0)
+    """
+    return max(2, usual * min(1, _USUAL_BATCH / samples) ** 0.4)
 
 
 def _blank(sizes: tuple[int, ...]) -> Network:

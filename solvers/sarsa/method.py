@@ -18,9 +18,10 @@ class Sarsa(Method):
     """Learn a response by n-step SARSA that restarts from visited states and tries every action. No setting is needed.
 
     The learner explores with probability `epsilon`, and the others `tremble`, so that it also has an answer where
-    the believed play never goes. It stops when three rounds in a row have each added less than `tolerance` of its
-    gain, or else after `max_stages` simulated stages, as `not converged`. With a precision it learns the logit
-    response, and stops when three rounds in a row have each moved the probabilities by less than twice `tolerance`.
+    the believed play never goes. It stops when three rounds in a row, or four small ones, have each added less than
+    `tolerance` of its gain, or else after `max_stages` simulated stages, as `not converged`. With a precision it
+    learns the logit response, and stops when three rounds in a row have each moved the probabilities by less than
+    twice `tolerance`.
     """
 
     name = "sarsa"

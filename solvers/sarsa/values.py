@@ -14,13 +14,13 @@ from semnet.model.domains import Domain
 from semnet.model.spaces import Integer, OrNone, Product, Space
 from semnet.policies import Network, NetworkPolicy, Policy, TablePolicy
 from semnet.policies.logit import LogitNetworkPolicy
-from semnet.solvers.sarsa.fitting import Fit, Replay, inputs_of
+from semnet.solvers.sarsa.fitting import Fit, Replay, inputs_of, passes_over
 
 FEW_OBSERVATIONS, MAX_TABLE = 2**12, 2**22
 _TIE = 1e-9
 _FORGETTING = 0.4
 """The share of a table's evidence that a new batch displaces at first."""
-_PASSES, _USUAL_BATCH = 12, 400
+_PASSES = 12
 _PLAIN, _REPLAYING = (0.02, 0.6, 0.0), (0.014, 0.1, 0.3)
 """A network's learning rate, inertia and recall. Inertia is the share of its old values in its targets. Without it,
 one bad step makes it forget a good policy. A network that replays old batches needs less."""
@@ -163,7 +163,7 @@ class NetworkValues:
         before = np.where(legal, values - values.max(axis=0), 0)
         targets = (1 - self._inertia) * advantages + self._inertia * before
         new = observations.shape[1]
-        passes = max(2, _PASSES * min(1, _USUAL_BATCH / new) ** 0.4) * (new / inputs.shape[1])
+        passes = passes_over(new, _PASSES) * (new / inputs.shape[1])
         self._fit.update(inputs, targets, legal * closeness(values), passes, self._rate * pace)
         if self._precision is not None:
             self._fit.export(self.policy.network)
