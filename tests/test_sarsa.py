@@ -9,7 +9,9 @@ from semnet.compiler.regression import BATCH, Forward, Regression
 from semnet.games import grid
 from semnet.policies import Network, NetworkPolicy, TablePolicy
 from semnet.solvers import LevelK, Sarsa
-from semnet.solvers.sarsa.rollouts import Preference
+from semnet.solvers.sarsa.learner import Learner
+from semnet.solvers.sarsa.rollouts import Exploration, Preference
+from semnet.solvers.sarsa.schedule import Schedule
 from semnet.solving.method import Task
 
 
@@ -78,6 +80,16 @@ def test_it_leaves_a_cycle_of_play_for_a_better_one_that_it_rarely_meets(seed):
         assert value(game, solution.profile(**{player: 1}), player) == pytest.approx(best, abs=0.4)
 
 
+def test_quiet_rounds_roam_far_and_the_last_one_polishes():
+    game, _ = learning_games.selling()
+    with Learner(Task(game, "me", game.level0()), 0.01) as learner:
+        schedule, roaming = Schedule(game, learner, Exploration(0.1, 0.01)), []
+        for improving in (True, False, False, True, False, False):
+            schedule.advance(improving=improving, unsteady=False, lost=False, price=1)
+            roaming.append(schedule.effort().exploration.roaming)
+    assert roaming == [0.88, 1, 0.1, 0.1, 1, 0.1]
+
+
 def test_rare_observations_are_preferred_whatever_their_position():
     observations = np.repeat([[0, 1, 0]], [490, 20, 490], axis=1)
     preference = Preference("any", lambda seen: np.bincount(seen[0])[seen[0]], 4)
@@ -120,6 +132,42 @@ def test_the_answer_does_not_depend_on_threads():
     game, _ = learning_games.detection(3)
     one, two = (respond(game, threads=threads).policies["guess"].network.weights for threads in (1, 2))
     assert np.array_equal(one, two)
+
+
+@pytest.mark.parametrize("name", ["selling", "lock", "inventory"])
+def test_a_response_neither_depends_on_earlier_ones_nor_changes_them(name):
+    def numbers(response):
+        (policy,) = response.policies.values()
+        if isinstance(policy, TablePolicy):
+            return policy.table.tolist()
+        return np.concatenate([policy.network.weights, policy.network.shift, policy.network.scale]).tolist()
+
+    used, unused = (getattr(learning_games, name)()[0] for _ in range(2))
+    earlier = respond(used, seed=1, max_stages=1e5)
+    before = numbers(earlier)
+    assert numbers(respond(used, max_stages=1e5)) == numbers(respond(unused, max_stages=1e5))
+    assert numbers(earlier) == before
+
+
+def test_two_responses_of_one_player_can_be_under_way_at_once():
+    game, _ = learning_games.selling()
+    alone = respond(game, max_stages=5e4).policies["sell"].network.weights
+    task = Task(game, "me", game.level0(), watch=lambda *_: respond(game, seed=1, max_stages=1))
+    assert np.array_equal(Sarsa(max_stages=5e4).respond(task).policies["sell"].network.weights, alone)
+
+
+def test_a_kept_stage_follows_a_change_of_belief_or_precision():
+    net = sn.Net("copying")
+    net.decision("lead", player="rival", actions=sn.Finite(0, 1))
+    net.decision("follow", player="me", actions=sn.Finite(0, 1), observes=["noise"])
+    net.chance(sn.Real(), name="noise")(lambda: sn.Normal(0, 1))
+    net.reward("me", name="pay")(lambda lead, follow: lead == follow)
+    net.reward("rival", name="nothing")(lambda lead: 0.0)
+    game = net.iterate(1)
+    for lead, precision, mean in [(0, None, 0), (1, None, 1), (1, np.log(3), 0.75), (0, None, 0)]:
+        believed = game.level0() | {"lead": TablePolicy(game.domains["lead"], np.eye(2)[[lead]])}
+        response = Sarsa().respond(Task(game, "me", believed, precision=precision))
+        assert response.policies["follow"].mean(noise=0.0) == pytest.approx(mean, abs=0.02)
 
 
 def entry_game():

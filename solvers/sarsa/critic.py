@@ -8,9 +8,9 @@ import numpy as np
 
 from semnet.engine.stage import STAGE, Layout
 from semnet.model.spaces import Product
-from semnet.solvers.sarsa.fitting import Fit, Replay, inputs_of
+from semnet.solvers.sarsa.fitting import Fit, Replay, inputs_of, passes_over
 
-_RATE, _PASSES, _RECALL = 0.025, 5, 0.5
+_RATE, _PASSES, _REPLAYING_PASSES, _RECALL = 0.025, 5, 8, 0.5
 
 
 class Critic:
@@ -29,6 +29,7 @@ class Critic:
         self._horizon, self._rows = layout.game.horizon, [row for rows in seen.values() for row in rows]
         self._space = Product(*map(layout.game.space, seen))
         inputs = self._inputs(states)
+        self._replays = replays
         self._fit, self._replay = Fit(len(inputs), 1, False, rng), Replay(_RECALL * replays, rng)
         self._fit.calibrate(inputs)
 
@@ -41,6 +42,10 @@ class Critic:
         with np.errstate(all="ignore"):  # The state of a finished episode may hold anything.
             return np.where(states[STAGE] < self._horizon, self._fit.predict(self._inputs(states))[0], 0)
 
+    def forget_batches(self) -> None:
+        self._replay.forget()
+
     def learn(self, states: np.ndarray, returns: np.ndarray, pace: float) -> None:
         inputs, targets = self._replay.mixed(self._inputs(states), returns[None])
-        self._fit.update(inputs, targets, np.ones_like(targets), _PASSES * len(returns) / targets.size, _RATE * pace)
+        passes = passes_over(len(returns), _REPLAYING_PASSES) if self._replays else _PASSES
+        self._fit.update(inputs, targets, np.ones_like(targets), passes * len(returns) / targets.size, _RATE * pace)

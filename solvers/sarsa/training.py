@@ -15,16 +15,16 @@ from semnet.model import streams
 from semnet.policies import Profile
 from semnet.solvers.sarsa.learner import Learner
 from semnet.solvers.sarsa.rollouts import Exploration, Rollouts
-from semnet.solvers.sarsa.schedule import Schedule
+from semnet.solvers.sarsa.schedule import PATIENCE, Schedule
 from semnet.solving.method import Point, Quality, Response, Task
 
 MAX_STAGES, MAX_INTERPRETED_STAGES = 500_000_000, 5_000_000
-PATIENCE = 3
-"""The quiet rounds that end training. It is twice that while nothing has been found."""
 _SECOND_OPINION = 0.2
 """The stages given to a fresh start, as a share of those played before it."""
 _CHEAP_ROUND = 2_000_000
 """A round of more stages must bring more to be worth another, by the square root of the ratio."""
+_SMALL_ROUND, _SMALL_PRICE = 500_000, 0.75
+"""So small a round finds less, and another costs little, so it counts as only part of a quiet round."""
 _CATCHING_UP = 0.25
 """While the starting policy is still the better, a round must close this share of the gap to be worth another."""
 _SCORING = 0.12
@@ -64,10 +64,11 @@ class Training:
         self._value, self._error, self._resolution = -math.inf, 0.0, 0.0
 
     def run(self) -> Response:
-        while self._converges():
-            if not self._fresh_start_wins():
-                return self._response("learned")
-        return self._response("not converged")
+        with self._learner:
+            while self._converges():
+                if not self._fresh_start_wins():
+                    return self._response("learned")
+            return self._response("not converged")
 
     def _converges(self) -> bool:
         """Train until the rounds are quiet, or the budget is spent."""
@@ -117,15 +118,15 @@ class Training:
 
         Both play the same new episodes, and more of them until the answer is clear.
         """
-        current, scores = self._learner.frozen(), np.zeros((2, 0))
+        scores = np.zeros((2, 0))
         for _ in range(_DOUBLINGS):
             first = self._rollouts.fresh(count := max(self._rollouts.episodes(0.04 * stages), scores.shape[1]))
-            new = np.stack([self._scores(each, first, count) for each in (candidate, self._best or candidate)])
-            scores = np.hstack([beside(new, scores), new])
+            new = self._scores(candidate, first, count)
+            both = np.stack([new, self._scores(self._best, first, count) if self._best else new])
+            scores = np.hstack([beside(both, scores), both])
             gain, error = estimate(scores[0] - scores[1])
             if abs(gain - self._resolution) > 2 * error or 4 * error <= self._resolution:
                 break
-        self._learner.load(current)
         first_round, wins = not self._best, gain >= 0
         self._best = candidate if wins else self._best
         self._value, self._error = estimate(scores[0 if wins else 1])
@@ -138,7 +139,7 @@ class Training:
             improving=first_round or trying or gain + error > max(self._resolution, _CATCHING_UP * behind),
             unsteady=not trying and gain < -10 * self._resolution - 3 * error,
             lost=price < 2 and found <= 10 * self._resolution + 3 * self._start.stderr,
-            price=price,
+            price=price if stages > _SMALL_ROUND else _SMALL_PRICE,
         )
         return gain, error
 

@@ -13,29 +13,26 @@ import numpy as np
 from semnet.compiler.devices import beside, fetched, holding
 from semnet.model.domains import Domain
 from semnet.model.spaces import Integer, OrNone, Product, Space
-from semnet.policies import NetworkPolicy, Policy, TablePolicy
+from semnet.policies import Network, NetworkPolicy, Policy, TablePolicy
 from semnet.policies.logit import LogitNetworkPolicy
-from semnet.solvers.sarsa.fitting import Fit, Replay, inputs_of
+from semnet.solvers.sarsa.fitting import Fit, Replay, inputs_of, passes_over
 
 FEW_OBSERVATIONS, MAX_TABLE = 2**12, 2**22
-_FEW_ROWS = 128
-"""One batch visits each row of so small a table many times."""
 _TIE = 1e-9
 _FORGETTING = 0.4
 """The share of a table's evidence that a new batch displaces at first."""
-_RATE, _PASSES, _USUAL_BATCH = 0.02, 12, 400
-_INERTIA, _REPLAYING_INERTIA, _RECALL = 0.6, 0.2, 0.6
-"""Inertia is the share of a network's old values in its targets. Without it, one bad step makes it forget a good
-policy. A network that replays old batches needs less."""
+_PASSES = 12
+_PLAIN, _REPLAYING = (0.02, 0.6, 0.0), (0.014, 0.1, 0.3)
+"""A network's learning rate, inertia and recall. Inertia is the share of its old values in its targets. Without it,
+one bad step makes it forget a good policy. A network that replays old batches needs less."""
 _CONTENDERS, _CLOSE = 0.3, 0.5
 """A gap between values is close if it is a share `_CLOSE` of the quantile `_CONTENDERS` of all gaps."""
-_MOST_TRUST = 300
-"""The most visits to an observation that a network's opinion of it may count for."""
 
 
-def _has_long_scale(space: Space) -> bool:
+def has_long_scale(space: Space) -> bool:
+    """Whether some part counts through so many integers that neighbours are likely to be alike."""
     if isinstance(space, Product | OrNone):
-        return any(map(_has_long_scale, space.parts if isinstance(space, Product) else [space.inner]))
+        return any(map(has_long_scale, space.parts if isinstance(space, Product) else [space.inner]))
     return isinstance(space, Integer) and space.size > 16
 
 
@@ -43,7 +40,7 @@ def suits_a_table(domain: Domain) -> bool:
     """Few observations do. So do many made of labels, between which a network has nothing to interpolate."""
     size = domain.observations.size
     return size * domain.actions.size <= MAX_TABLE and (
-        size <= FEW_OBSERVATIONS or not _has_long_scale(domain.observations)
+        size <= FEW_OBSERVATIONS or not has_long_scale(domain.observations)
     )
 
 
@@ -59,7 +56,7 @@ def logit(values: np.ndarray, precision: float) -> np.ndarray:
     return weights / weights.sum(axis=0)
 
 
-def _by_group(groups: np.ndarray, array: np.ndarray) -> np.ndarray:
+def by_group(groups: np.ndarray, array: np.ndarray) -> np.ndarray:
     """The sum of the columns in each group."""
     return np.stack([holding(array).bin_sums(groups, row) for row in array])
 
@@ -78,6 +75,9 @@ class TableValues:
         self._sums[:] = self._counts[:] = 0
         self.policy.table[:] = 1 / self.policy.table.shape[1]
 
+    def forget_batches(self) -> None:
+        """A table replays none."""
+
     def rows(self, observations: np.ndarray) -> np.ndarray:
         rank = self.policy.domain.observations.rank(list(observations))
         return np.broadcast_to(beside(observations, rank), observations.shape[1]).astype(np.intp)
@@ -95,7 +95,7 @@ class TableValues:
         rows, inverse = np.unique(self.rows(observations), return_inverse=True)
         rows = fetched(rows)
         for totals, new in ((self._sums, advantages * legal), (self._counts, legal)):
-            totals[rows] = (1 - _FORGETTING * pace) * totals[rows] + fetched(_by_group(inverse, new)).T
+            totals[rows] = (1 - _FORGETTING * pace) * totals[rows] + fetched(by_group(inverse, new)).T
         self.rows_seen = len(rows)
         self._follow(rows, _TIE * float(np.abs(advantages * legal).max()))
 
@@ -115,10 +115,6 @@ class TableValues:
     def frozen(self) -> Policy:
         return replace(self.policy, table=self.policy.table.copy())
 
-    def load(self, policy: Policy) -> None:
-        assert isinstance(policy, TablePolicy)
-        self.policy.table[:] = policy.table
-
 
 class NetworkValues:
     """A network of advantages, fitted most closely where the choice is close."""
@@ -129,7 +125,8 @@ class NetworkValues:
         self, domain: Domain, rng: np.random.Generator, precision: float | None, *, replays: bool = False
     ) -> None:
         self._space, self._precision = domain.observations, precision
-        self._replay, self._inertia = Replay(_RECALL * replays, rng), _REPLAYING_INERTIA if replays else _INERTIA
+        self._rate, self._inertia, recall = _REPLAYING if replays else _PLAIN
+        self._replay = Replay(recall, rng)
         inputs = len(inputs_of(self._space, np.zeros((len(self._space.slots), 1))))
         self._fit = Fit(inputs, int(domain.actions.size), True, rng)
         network = self._fit.network
@@ -139,6 +136,9 @@ class NetworkValues:
 
     def forget(self) -> None:
         self._fit.forget()
+        self.forget_batches()
+
+    def forget_batches(self) -> None:
         self._replay.forget()
 
     def calibrate(self, observations: np.ndarray) -> None:
@@ -165,78 +165,15 @@ class NetworkValues:
         before = np.where(legal, values - values.max(axis=0), 0)
         targets = (1 - self._inertia) * advantages + self._inertia * before
         new = observations.shape[1]
-        passes = max(2, _PASSES * min(1, _USUAL_BATCH / new) ** 0.4) * (new / inputs.shape[1])
-        self._fit.update(inputs, targets, legal * closeness(values), passes, _RATE * pace)
+        passes = passes_over(new, _PASSES) * (new / inputs.shape[1])
+        self._fit.update(inputs, targets, legal * closeness(values), passes, self._rate * pace)
         if self._precision is not None:
             self._fit.export(self.policy.network)
 
     def frozen(self) -> Policy:
-        return replace(self.policy, network=replace(self.policy.network, weights=self.policy.network.weights.copy()))
-
-    def load(self, policy: Policy) -> None:
-        assert isinstance(policy, NetworkPolicy)
-        self.policy.network.weights[:] = policy.network.weights
-
-
-class GuidedValues(TableValues):
-    """A table along a scale, whose averages lean on a network where they have few visits.
-
-    The network lets neighbours share their evidence. It counts for as many visits as its errors deserve beside the
-    noise, so for none where the values are rough and the returns are exact.
-    """
-
-    def __init__(self, domain: Domain, rng: np.random.Generator) -> None:
-        super().__init__(domain, None)
-        space = domain.observations
-        self._codes = np.array([space.encode(each) for each in space.values()], dtype=float).T
-        self._guide, self._trust = NetworkValues(domain, rng, None, replays=True), 0.0
-        self._guesses = np.zeros(self._sums.T.shape)
-
-    def forget(self) -> None:
-        super().forget()
-        self._guide.forget()
-
-    def calibrate(self, observations: np.ndarray) -> None:
-        self._guide.calibrate(observations)
-
-    def learn(self, observations: np.ndarray, advantages: np.ndarray, legal: np.ndarray, pace: float) -> None:
-        self._guide.learn(observations, advantages, legal, pace)
-        everywhere, rows = self._guide.predict(beside(legal, self._codes)), self.rows(observations)
-        self._guesses, guesses = fetched(everywhere), everywhere[:, rows]
-        self._trust = trust(rows, advantages - guesses, legal * closeness(np.where(legal, guesses, -np.inf)))
-        super().learn(observations, advantages, legal, pace)
-        self.rows_seen = int(self.rows_seen / (1 + self._trust))
-
-    def _follow(self, rows: np.ndarray, tie: float) -> None:
-        """The network moves every row. Actions whose own averages tie with the best's share its probability."""
-        tried, means = self._counts > 0, self._means(slice(None))
-        # The legal actions of a row have equal counts, so sums rank them as averages would.
-        values = np.where(tried, self._sums + self._trust * self._guesses.T, -np.inf)
-        unseen = ~tried.any(axis=1)
-        values[unseen] = self._guesses.T[unseen]
-        best = np.arange(values.shape[1]) == values.argmax(axis=1)[:, None]
-        chosen = np.where(unseen, 0, means[best])
-        best |= abs(means - chosen[:, None]) <= tie
-        self.policy.table[:] = best / best.sum(axis=1, keepdims=True)
-
-
-def trust(groups: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> float:
-    """The visits that a guess is worth: the variance of its errors within a group, over that between groups.
-
-    Only differences within a column count, and `weights` is the same throughout a group.
-
-    >>> groups, weights = np.array([0, 0, 1, 1]), np.ones((2, 4))
-    >>> trust(groups, np.array([[0, 0, 0, 0], [1, 1, -2, -2]]), weights)
-    0.0
-    >>> round(trust(groups, np.array([[0, 0, 0, 0], [1, 3, -1, -3]]), weights), 2)
-    0.67
-    """
-    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    errors = (errors - (weights * errors).sum(axis=0) / weights.sum(axis=0)) * np.sqrt(weights)
-    means = (_by_group(groups, errors) / sizes)[:, groups]
-    noise = float(((errors - means) ** 2).sum()) / max(len(groups) - len(sizes), 1)
-    misfit = (float((means**2).sum()) - len(sizes) * noise) / len(groups)
-    return noise / max(misfit, noise / _MOST_TRUST) if noise else 0.0
+        network = self.policy.network
+        copy = Network(network.sizes, network.weights.copy(), network.shift.copy(), network.scale.copy())
+        return replace(self.policy, network=copy)
 
 
 def closeness(values: np.ndarray) -> np.ndarray:
@@ -245,7 +182,7 @@ def closeness(values: np.ndarray) -> np.ndarray:
     It depends on the observation alone, so it moves the network's effort without biasing what it estimates.
 
     >>> closeness(np.array([[0.0], [-1.0], [-3.0]])).ravel().round(2)
-    array([0.43, 0.43, 0.2 ])
+    array([0.33, 0.33, 0.14])
     """
     gaps = values.max(axis=0) - values
     margins = np.where(gaps > 0, gaps, np.inf).min(axis=0)
@@ -258,12 +195,3 @@ def closeness(values: np.ndarray) -> np.ndarray:
 
 
 Values = TableValues | NetworkValues
-
-
-def values_for(domain: Domain, rng: np.random.Generator, precision: float | None) -> Values:
-    """The kind of values that suits a decision."""
-    if not suits_a_table(domain):
-        return NetworkValues(domain, rng, precision, replays=precision is None)
-    if precision is None and domain.observations.size > _FEW_ROWS and _has_long_scale(domain.observations):
-        return GuidedValues(domain, rng)
-    return TableValues(domain, precision)
