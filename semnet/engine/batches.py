@@ -9,12 +9,13 @@ import numpy as np
 from semnet.compiler.kernel import padded
 from semnet.engine.stage import STAGE, Layout, Program
 
-_STATE_BYTES = 2**19
+_STATE_BYTES, _RECORD_NUMBERS = 2**22, 2**19
+"""A smaller state would stay in a nearer cache, but Python's work for each batch costs more than that saves."""
 _STAGES_AT_ONCE = 2**22
 """About how many stages one call plays, so that Ctrl-C is soon answered."""
 _FEWEST_BATCHES = 8
-_RECORD_ROOM = 8
-"""A record grows by no more than this on a device with more room."""
+_BATCH_ROOM, _RECORD_ROOM = 64, 8
+"""On a device with more room, a batch and a span's record grow by no more than this."""
 
 
 def batches(layout: Layout, episodes: int, program: Program, width: int = 0) -> range:
@@ -23,8 +24,8 @@ def batches(layout: Layout, episodes: int, program: Program, width: int = 0) -> 
     `width` is the count of numbers recorded per stage.
     """
     horizon, room = layout.game.horizon, layout.device.room
-    size = min(_STATE_BYTES * room // (8 * layout.height), _STAGES_AT_ONCE * room // horizon)
-    size = min(size, _STATE_BYTES * min(room, _RECORD_ROOM**2) // (width * horizon) if width else size)
+    size = min(_STATE_BYTES * min(room, _BATCH_ROOM) // (8 * layout.height), _STAGES_AT_ONCE * room // horizon)
+    size = min(size, _RECORD_NUMBERS * min(room, _BATCH_ROOM) // (width * horizon) if width else size)
     size = min(size, max(episodes * room // _FEWEST_BATCHES, 2**16 // horizon), 256 if program.interpreted else size)
     return range(0, episodes, padded(max(size, 1)))
 
