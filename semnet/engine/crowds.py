@@ -69,8 +69,15 @@ class Crowd(Layout):
         for depth, group in itertools.groupby(sorted(played, key=depths.__getitem__), depths.__getitem__):
             names = list(group)
             self._phases.append(names if depth % 2 else self._program(names))
-        self.batch = max(1, min(_LANES * device.room, max(_LANES, _STATE_BYTES // (8 * self.height))) // self.size)
+        self.batch = self._worlds(_LANES)
         self.interpreted = any(isinstance(phase, Program) and phase.interpreted for phase in self._phases)
+
+    def _worlds(self, lanes: int) -> int:
+        return max(1, min(lanes * self.device.room, max(_LANES, _STATE_BYTES // (8 * self.height))) // self.size)
+
+    def batches(self, worlds: int) -> range:
+        """The first world of each batch of a run. A long run has larger batches, which leave less to Python."""
+        return range(0, worlds, max(self.batch, min(self._worlds(4 * _LANES), worlds // 4)))
 
     def initial(self, step: Step, name: str) -> Sequence[Op]:
         if name in self.game.nodes and isinstance(reading_of(self.game.nodes[name]), Index):

@@ -187,12 +187,13 @@ def _member_value(game: Game, profile: Profile, episodes: int | None, how: _Play
         stages = DEFAULT_INTERPRETED_STAGES if crowd.interpreted else DEFAULT_STAGES
         episodes = max(FEWEST_WORLDS, stages // (game.horizon * crowd.size))
     total = parallel.count("episodes", episodes)
+    firsts = crowd.batches(total)
 
     def play(first: int) -> _Moments:
         with np.errstate(all="ignore"):
-            return _Moments.of(crowd.returns(first, min(crowd.batch, total - first), key)[None][: len(game.players)])
+            return _Moments.of(crowd.returns(first, min(firsts.step, total - first), key)[None][: len(game.players)])
 
-    return _values(game, play, range(0, total, crowd.batch), 1 if crowd.interpreted else threads)
+    return _values(game, play, firsts, 1 if crowd.interpreted else threads)
 
 
 def _values(game: Game, play: Callable[[int], _Moments], firsts: range, threads: int | None) -> dict[str, Value]:

@@ -129,17 +129,17 @@ class MemberTrajectories(Trajectories):
 def _of_members(
     game: Game, crowd: Crowd, names: Sequence[str], worlds: int, key: int, threads: int | None
 ) -> MemberTrajectories:
-    lanes = worlds * crowd.size
+    lanes, firsts = worlds * crowd.size, crowd.batches(worlds)
     codes = {name: np.empty((lanes, game.horizon, len(crowd.held[name]))) for name in names}
 
     def play(first: int) -> None:
-        count = min(crowd.batch, worlds - first)
+        count = min(firsts.step, worlds - first)
         for stage, state in enumerate(crowd.onward(crowd.begin(first, count, key), count, key)):
             for name, record in codes.items():
                 held = state[crowd.held[name].start : crowd.held[name].stop]
                 record[first * crowd.size : (first + count) * crowd.size, stage] = devices.fetched(held).T
 
-    list(parallel.in_order(play, range(0, worlds, crowd.batch), 1 if crowd.interpreted else threads))
+    list(parallel.in_order(play, firsts, 1 if crowd.interpreted else threads))
     return MemberTrajectories(game, codes, np.full(lanes, game.horizon))
 
 
