@@ -1,7 +1,5 @@
 """Measure how well each model predicts people in one-shot games: python benchmarks/prediction.py matrix_games.json"""
 
-from __future__ import annotations
-
 import argparse
 import json
 import time

@@ -1,7 +1,5 @@
 """Predict how boundedly rational people behave in multi-stage games."""
 
-from __future__ import annotations
-
 import importlib
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """The errors that semnet raises, and the pieces their messages are made of."""
 
-from __future__ import annotations
-
 import difflib
 import itertools
 import os

@@ -1,7 +1,5 @@
 """Import a library that only an extra installs."""
 
-from __future__ import annotations
-
 import importlib
 from typing import Any
 

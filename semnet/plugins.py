@@ -1,7 +1,5 @@
 """Find what installed packages offer through entry points."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Mapping
 from importlib.metadata import EntryPoint, entry_points

@@ -1,7 +1,5 @@
 """Solution concepts and best-response methods."""
 
-from __future__ import annotations
-
 import importlib
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """Cognitive hierarchy: each level responds to a mixture of all the lower ones."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass

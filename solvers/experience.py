@@ -1,7 +1,5 @@
 """Turn recorded play into the steps that SARSA learns from."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 

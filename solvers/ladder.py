@@ -1,7 +1,5 @@
 """The one driver of all concepts in which each level responds to lower ones."""
 
-from __future__ import annotations
-
 import copy
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence

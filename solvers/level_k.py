@@ -1,7 +1,5 @@
 """Level-k: each level responds to the one below (Lee et al., section 2)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 

@@ -1,7 +1,5 @@
 """The learner of Lee et al., section 3.1: epsilon-greedy SARSA with a neural Q-function, updated once per epoch."""
 
-from __future__ import annotations
-
 import importlib.util
 import math
 import numbers

@@ -1,7 +1,5 @@
 """A torch network of action values, fitted to SARSA targets. It uses none of torch's global random state."""
 
-from __future__ import annotations
-
 import itertools
 import threading
 from collections.abc import Iterator, Sequence

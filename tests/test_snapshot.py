@@ -1,5 +1,6 @@
 """A game keeps the values that its functions reached at iterate(), and refuses hidden randomness."""
 
+import json
 import subprocess
 import sys
 import types
@@ -228,3 +229,21 @@ def test_a_lazy_import_is_copied_and_checked_like_any_other(run):
     exec("lazy import random\nnet.reward('ann', name='luck')(lambda stage: stage > 99 and random.random())", scope)
     with pytest.raises(sn.ModelError, match="draws its own random numbers"):
         net.iterate(1)
+
+
+def test_annotations_may_name_what_is_not_imported(tmp_path):
+    (tmp_path / "typed.py").write_text(
+        "import dataclasses, semnet as sn\n"
+        "@dataclasses.dataclass\nclass Fee:\n    amount: Absent\n"
+        "def game(size: Absent = 2) -> Absent:\n"
+        "    net = sn.Net()\n"
+        "    net.parameter('rate', 1.0)\n"
+        "    net.decision('n', player='ann', actions=sn.Integer(0, size))\n"
+        "    @net.reward('ann')\n"
+        "    def pay(n: Absent, rate: Absent) -> Absent:\n"
+        "        return Fee(n * rate).amount\n"
+        "    return net.iterate(1)\n"
+    )
+    command = [sys.executable, "-m", "semnet", "sweep", "typed.py", "--set=size=3", "--vary=rate=1,2", "--json"]
+    results = json.loads(subprocess.check_output(command, cwd=tmp_path))["results"]
+    assert [row["value"] for row in results if row["level"] == 1] == [3, 6]

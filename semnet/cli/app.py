@@ -1,7 +1,5 @@
 """Run a command, and print its result or its failure as text or as JSON."""
 
-from __future__ import annotations
-
 import io
 import os
 import sys

@@ -1,7 +1,5 @@
 """`semnet solve --bound`: each response beside what a fully informed player could earn."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from semnet.errors import SolverError

@@ -1,7 +1,5 @@
 """`semnet check`: check a game, and say how it will run."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any

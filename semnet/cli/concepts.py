@@ -1,7 +1,5 @@
 """The options that say how to solve a game, and the concept that they make."""
 
-from __future__ import annotations
-
 import inspect
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -40,7 +38,9 @@ def chosen_concept(name: str, **options: Any) -> Concept:
         raise unknown("concept", name, concepts)
     kind = concepts[name].load()
     given = {option: value for option, value in options.items() if value is not None}
-    accepted = inspect.signature(kind).parameters
+    from semnet.model.references import signature_of
+
+    accepted = signature_of(kind).parameters
     for option in given.keys() - accepted:
         raise typer.BadParameter(f"the concept {name!r} has no such setting.", param_hint=f"--{option}")
     for option in options.keys() - given:

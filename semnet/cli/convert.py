@@ -1,7 +1,5 @@
 """`semnet convert`: write a game in one of Gambit's formats."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Annotated
 

@@ -1,7 +1,5 @@
 """`semnet draw`: write a game's diagram."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Annotated
 

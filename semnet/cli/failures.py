@@ -1,7 +1,5 @@
 """What the user is told when a command fails."""
 
-from __future__ import annotations
-
 import traceback
 from dataclasses import dataclass, field
 from typing import Any, ClassVar

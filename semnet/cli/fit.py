@@ -1,7 +1,5 @@
 """`semnet fit`: fit a model of play to a log, and print its parameters."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Annotated, Any
 

@@ -1,7 +1,5 @@
 """`semnet games`: list the installed games."""
 
-from __future__ import annotations
-
 from semnet.cli.failures import summary
 from semnet.cli.options import Json
 from semnet.cli.output import Output, Table

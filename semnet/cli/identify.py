@@ -1,7 +1,5 @@
 """`semnet identify`: find the attackers in a log of states, or in a game's own experiment."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 

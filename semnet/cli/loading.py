@@ -1,9 +1,6 @@
 """Find the game that a command names, with the parameters that it sets."""
 
-from __future__ import annotations
-
 import contextlib
-import inspect
 import os
 import sys
 import traceback
@@ -104,7 +101,9 @@ def _build(declared: Any, values: dict[str, Any], name: str) -> Game:
 
 def _call(function: Callable[..., Any], values: dict[str, Any]) -> Any:
     """Call a function with those of `values` that it accepts, and remove them."""
-    arguments = inspect.signature(function).parameters.values()
+    from semnet.model.references import signature_of
+
+    arguments = signature_of(function).parameters.values()
     named = [entry for entry in arguments if entry.kind not in (entry.VAR_KEYWORD, entry.VAR_POSITIONAL)]
     if missing := [entry.name for entry in named if entry.default is entry.empty and entry.name not in values]:
         raise ModelError(f"The game needs a value for {listing(missing)}. Give it with --set {missing[0]}=VALUE.")

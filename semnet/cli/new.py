@@ -1,7 +1,5 @@
 """`semnet new`: write a small working game with its test."""
 
-from __future__ import annotations
-
 import importlib.util
 import keyword
 import re

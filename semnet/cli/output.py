@@ -1,7 +1,5 @@
 """A command's result, and how it is printed."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TextIO

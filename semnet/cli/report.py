@@ -1,7 +1,5 @@
 """`semnet report`: write one HTML file that shows a solution."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Annotated
 

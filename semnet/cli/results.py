@@ -1,7 +1,5 @@
 """What `semnet solve` hands over: records for `--json`, and the folder of tables and pictures for `--out`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

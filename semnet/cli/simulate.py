@@ -1,7 +1,5 @@
 """`semnet simulate`: play a game, and report what each player earns."""
 
-from __future__ import annotations
-
 import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

@@ -1,7 +1,5 @@
 """`semnet solve`: solve a game, and print the table of levels or the equilibrium."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Annotated, Any
 

@@ -1,7 +1,5 @@
 """`semnet sweep`: solve a game at many settings, into tables and plots."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from pathlib import Path

@@ -1,7 +1,5 @@
 """NumPy arrays with entries that are not known yet, held as arrays of traced scalars."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Interval arithmetic on a graph, which proves that many faults cannot happen and so removes their checks."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable, Iterable

@@ -1,7 +1,5 @@
 """Run a function's bytecode on symbols: follow both sides of each branch, merge them, and unroll loops."""
 
-from __future__ import annotations
-
 import dis
 import functools
 import inspect
@@ -22,7 +20,7 @@ from semnet.compiler.values import UNBOUND, Cell, Closure, Cursor, Guarded, Stre
 if TYPE_CHECKING:
     from semnet.compiler.tracer import Tracer
 
-KNOWN_PYTHONS = ((3, 11), (3, 12), (3, 13), (3, 14), (3, 15))
+KNOWN_PYTHONS = ((3, 14), (3, 15))
 """An instruction may change its meaning between releases, so others use tables and the interpreter only."""
 
 # A `while` loop of unknown length is unrolled until it has both; episodes that go on are deferred.
@@ -31,14 +29,14 @@ _LEAST_TURNS, _LEAST_OPS = 4, 500
 _NULL: Any = object()
 _INDEX = [_NULL] if sys.version_info >= (3, 15) else []
 """What lies on the stack above a loop's iterator."""
-_SILENT = {"RESUME", "NOP", "PRECALL", "EXTENDED_ARG", "COPY_FREE_VARS", "NOT_TAKEN"}
+_SILENT = {"RESUME", "NOP", "EXTENDED_ARG", "COPY_FREE_VARS", "NOT_TAKEN"}
 _ALIASES = {
-    "LOAD_FAST_CHECK": "LOAD_FAST", "LOAD_FAST_BORROW": "LOAD_FAST", "LOAD_CLOSURE": "LOAD_FAST",
+    "LOAD_FAST_CHECK": "LOAD_FAST", "LOAD_FAST_BORROW": "LOAD_FAST",
     "LOAD_FAST_BORROW_LOAD_FAST_BORROW": "LOAD_FAST_LOAD_FAST", "LOAD_SMALL_INT": "LOAD_CONST",
     "JUMP_FORWARD": "JUMP", "JUMP_BACKWARD": "JUMP", "JUMP_BACKWARD_NO_INTERRUPT": "JUMP",
     "RETURN_GENERATOR": "PUSH_NULL", "SET_ADD": "LIST_APPEND", "SET_UPDATE": "LIST_EXTEND",
 }  # fmt: skip
-_UNARY = {"UNARY_NEGATIVE": operator.neg, "UNARY_POSITIVE": operator.pos, "UNARY_INVERT": operator.invert}
+_UNARY = {"UNARY_NEGATIVE": operator.neg, "UNARY_INVERT": operator.invert}
 _FUNCTION_PARTS = {8: "cells", 4: None, 16: None, 2: "keyword_defaults", 1: "defaults"}
 
 
@@ -62,8 +60,8 @@ def _listing(code: CodeType, _filename: str) -> tuple[list[Instruction], dict[in
     listing: list[Instruction] = []
     raises = False
     for each in reversed(raw):
-        name = _ALIASES.get(each.opname, each.opname).replace("_FORWARD_IF", "_IF").replace("_BACKWARD_IF", "_IF")
-        target = positions[each.argval] if each.opcode in dis.hasjrel else None
+        name = _ALIASES.get(each.opname, each.opname)
+        target = positions[each.argval] if each.opcode in dis.hasjump else None
         raises = name == "RAISE_VARARGS" or (raises and target is None and not name.startswith("RETURN"))
         line = each.positions.lineno if each.positions else None
         listing.append(Instruction(name, each.arg or 0, each.argval, each.argrepr, line, target, raises))
@@ -98,7 +96,6 @@ class Frame:
         self.yielded: list[Any] = tracer.own([])
         self.lent: dict[int, int] = {}
         """The objects that a generator has yielded, by id, with the number of changes made to any before that."""
-        self.keywords: Sequence[str] = ()
         self.at = 0
 
     def run(self, arguments: Sequence[Any]) -> Any:
@@ -172,8 +169,8 @@ class Frame:
                 raise Deferred
         return start
 
-    def branch(self, state: State, flag: Op, target: int | None, *, keep: Any = _NULL) -> bool:
-        """Jump where the flag holds, with `keep` pushed, and go on elsewhere."""
+    def branch(self, state: State, flag: Op, target: int | None) -> bool:
+        """Jump where the flag holds, and go on elsewhere."""
         assert target is not None
         if flag.name == "flag" and not flag.data:
             return False
@@ -181,7 +178,6 @@ class Frame:
         if flag.name != "flag":
             jumping.path, state.path = state.path.split(flag)
             self.go(self.at + 1, state)
-        jumping.stack += [] if keep is _NULL else [keep]
         return self.go(target, jumping)
 
     def call(self, state: State, arguments: Sequence[Any], keywords: dict[str, Any]) -> None:
@@ -245,13 +241,11 @@ _computes("IS_OP", 2, lambda t, i, a, b: _negated_if(i, operations.identical(t, 
 _computes("CONTAINS_OP", 2, lambda t, i, a, b: _negated_if(i, containers.contains(t, b, a)))
 _computes("TO_BOOL", 1, lambda t, i, a: Number.of_flag(operations.truth(t, a)))
 _computes("UNARY_NOT", 1, lambda t, i, a: Number.of_flag(~operations.truth(t, a)))
-_computes("BINARY_SUBSCR", 2, lambda t, i, a, b: containers.get(t, a, b))
 _computes("BINARY_SLICE", 3, lambda t, i, a, start, stop: containers.get(t, a, slice(start, stop)))
 _computes("BUILD_SLICE", None, lambda t, i, *parts: slice(*parts))
 _computes("BUILD_TUPLE", None, lambda t, i, *entries: entries)
 _computes("BUILD_LIST", None, lambda t, i, *entries: t.own(list(entries)))
 _computes("BUILD_SET", None, lambda t, i, *entries: t.call(set, entries))
-_computes("LIST_TO_TUPLE", 1, lambda t, i, entries: t.call(tuple, entries))
 _computes("CALL_INTRINSIC_1", 1, _intrinsic)
 for _name, _function in _UNARY.items():
     _computes(_name, 1, functools.partial(lambda function, t, i, a: operations.unary(t, function, a), _function))
@@ -298,10 +292,9 @@ def _load_global(frame: Frame, state: State, instruction: Instruction) -> None:
     state.stack.append(operations.natively(operator.getitem, scope if name in scope else builtins, name))
 
 
-@_step("LOAD_ATTR", "LOAD_METHOD")
+@_step("LOAD_ATTR")
 def _load_attribute(frame: Frame, state: State, instruction: Instruction) -> None:
-    for_call = instruction.name == "LOAD_METHOD" or (sys.version_info >= (3, 12) and instruction.arg & 1)
-    state.stack += [*[_NULL] * for_call, frame.tracer.attribute(state.stack.pop(), instruction.value)]
+    state.stack += [*[_NULL] * (instruction.arg & 1), frame.tracer.attribute(state.stack.pop(), instruction.value)]
 
 
 @_step("IMPORT_NAME")
@@ -319,11 +312,7 @@ def _import_from(frame: Frame, state: State, instruction: Instruction) -> None:
 
 @_step("POP_TOP", "END_FOR", "POP_ITER")
 def _discard(frame: Frame, state: State, instruction: Instruction) -> None:
-    state.pop(
-        2
-        if instruction.name == "END_FOR" and sys.version_info < (3, 13)
-        else 1 + len(_INDEX) * (instruction.name == "POP_ITER")
-    )
+    state.pop(1 + len(_INDEX) * (instruction.name == "POP_ITER"))
 
 
 @_step("COPY")
@@ -343,14 +332,10 @@ def _store_item(frame: Frame, state: State, instruction: Instruction) -> None:
     containers.put(frame.tracer, target, key, value)
 
 
-@_step("BUILD_MAP", "BUILD_CONST_KEY_MAP")
+@_step("BUILD_MAP")
 def _build_dict(frame: Frame, state: State, instruction: Instruction) -> None:
-    if instruction.name == "BUILD_MAP":
-        flat = state.pop(2 * instruction.arg)
-        keys, values = flat[::2], flat[1::2]
-    else:
-        *values, keys = state.pop(instruction.arg + 1)
-    state.stack.append(containers.dictionary(frame.tracer, list(zip(keys, values, strict=True))))
+    flat = state.pop(2 * instruction.arg)
+    state.stack.append(containers.dictionary(frame.tracer, list(zip(flat[::2], flat[1::2], strict=True))))
 
 
 @_step("LIST_APPEND", "LIST_EXTEND")
@@ -389,21 +374,16 @@ def _unpack(frame: Frame, state: State, instruction: Instruction) -> None:
     state.stack += [containers.get(tracer, result, at) for at in reversed(range(before + starred + after))]
 
 
-@_step("KW_NAMES")
-def _keyword_names(frame: Frame, state: State, instruction: Instruction) -> None:
-    frame.keywords = frame.function.code.co_consts[instruction.arg]
-
-
 @_step("CALL", "CALL_KW")
 def _call(frame: Frame, state: State, instruction: Instruction) -> None:
-    names, frame.keywords = state.stack.pop() if instruction.name == "CALL_KW" else frame.keywords, ()
+    names = state.stack.pop() if instruction.name == "CALL_KW" else ()
     keywords = dict(zip(names, state.pop(len(names)), strict=True))
     frame.call(state, state.pop(instruction.arg - len(names)), keywords)
 
 
 @_step("CALL_FUNCTION_EX")
 def _call_unpacking(frame: Frame, state: State, instruction: Instruction) -> None:
-    given = state.stack.pop() if instruction.arg & 1 or sys.version_info >= (3, 14) else _NULL
+    given = state.stack.pop()
     keywords = {} if given is _NULL else dict(containers.pairs(frame.tracer, given))
     frame.call(state, containers.items(frame.tracer, state.stack.pop()), keywords)
 
@@ -421,11 +401,10 @@ def _jump(frame: Frame, state: State, instruction: Instruction) -> bool:
     return frame.branch(state, frame.tracer.graph.true, instruction.target)
 
 
-@_step("POP_JUMP_IF_TRUE", "POP_JUMP_IF_FALSE", "JUMP_IF_TRUE_OR_POP", "JUMP_IF_FALSE_OR_POP")
+@_step("POP_JUMP_IF_TRUE", "POP_JUMP_IF_FALSE")
 def _jump_on_truth(frame: Frame, state: State, instruction: Instruction) -> bool:
-    flag = operations.truth(frame.tracer, value := state.stack.pop())
-    keep = value if instruction.name.endswith("OR_POP") else _NULL
-    return frame.branch(state, flag if "TRUE" in instruction.name else ~flag, instruction.target, keep=keep)
+    flag = operations.truth(frame.tracer, state.stack.pop())
+    return frame.branch(state, flag if "TRUE" in instruction.name else ~flag, instruction.target)
 
 
 @_step("POP_JUMP_IF_NONE", "POP_JUMP_IF_NOT_NONE")
@@ -447,7 +426,7 @@ def _next_entry(frame: Frame, state: State, instruction: Instruction) -> bool:
         raise Unsupported("a loop's position differs between episodes")
     containers.require_fresh(frame.tracer, cursor.stream)
     if cursor.position == len(cursor.stream.entries):
-        state.stack += [_NULL, *_INDEX, _NULL] if sys.version_info >= (3, 12) else []
+        state.stack += [_NULL, *_INDEX, _NULL]
         return frame.branch(state, frame.tracer.graph.true, instruction.target)
     entry = cursor.stream.entries[cursor.position]
     state.stack += [Cursor(cursor.stream, cursor.position + 1), *_INDEX]
@@ -468,7 +447,7 @@ def _yield(frame: Frame, state: State, instruction: Instruction) -> None:
     state.stack.append(None)
 
 
-@_step("RETURN_VALUE", "RETURN_CONST")
+@_step("RETURN_VALUE")
 def _return(frame: Frame, state: State, instruction: Instruction) -> bool:
-    frame.returned.append(State(state.path, [], [instruction.value] if "CONST" in instruction.name else state.pop(1)))
+    frame.returned.append(State(state.path, [], state.pop(1)))
     return True

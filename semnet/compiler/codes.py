@@ -1,7 +1,5 @@
 """Values of spaces to and from their codes, in traced code."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

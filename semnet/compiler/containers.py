@@ -1,7 +1,5 @@
 """Tuples, lists, dictionaries and iterators whose entries, or whose keys, are not known yet."""
 
-from __future__ import annotations
-
 import builtins
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence

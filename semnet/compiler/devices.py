@@ -1,7 +1,5 @@
 """Where arrays live and kernels run: the processor, or a GPU. A kernel runs on the device that holds its state."""
 
-from __future__ import annotations
-
 import math
 import threading
 from typing import Any

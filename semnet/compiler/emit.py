@@ -1,7 +1,5 @@
 """The LLVM function of a kernel: for each vector of episodes, a loop over stages with the state in registers."""
 
-from __future__ import annotations
-
 import itertools
 import struct
 from abc import ABC, abstractmethod

@@ -1,7 +1,5 @@
 """A graph of machine operations on one episode's numbers, without branches."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Literal
 

@@ -1,11 +1,8 @@
 """Python's functions of iterables, and the methods of lists, tuples and dictionaries, on traced values."""
 
-from __future__ import annotations
-
 import functools
 import math
 import operator
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -185,19 +182,18 @@ def _sum(tracer: Tracer, iterable: Any, /, start: Any = 0) -> Any:
         return tracer.known_call(sum, found, start)
     total = _fold(tracer, "+", found, start)
     rounds_twice = len(found) + bool(type(start) is not int or start) > 2
-    if sys.version_info >= (3, 12) and rounds_twice and type(total) is Number and float in total.kinds:
+    if rounds_twice and type(total) is Number and float in total.kinds:
         return _compensated(tracer, found, start, total)
     return total
 
 
 def _compensated(tracer: Tracer, found: list[Any], start: Any, total: Number) -> Number:
-    """The sum with the rounding errors of its floats added back, as Python does from 3.12 on."""
+    """The sum with the rounding errors of its floats added back, as Python does."""
     running, lost = numbers.lift(tracer, start), tracer.graph.constant(0)
     for flag, entry in containers.guarded(tracer, found):
         term = numbers.lift(tracer, entry)
         a, b = running.real, flag.choose(term.real, 0)
-        if sys.version_info >= (3, 14) or (float in term.kinds and float in running.kinds):
-            lost += (abs(a) < abs(b)).choose(b - (a + b) + a, a - (a + b) + b)
+        lost += (abs(a) < abs(b)).choose(b - (a + b) + a, a - (a + b) + b)
         running = Number(a + b, running.kinds | term.kinds)
     return replace(total, op=total.real + numbers.finite(tracer, lost))
 

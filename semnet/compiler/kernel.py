@@ -1,7 +1,5 @@
 """A graph as a callable kernel: its code, and the constants and arrays that the code reads."""
 
-from __future__ import annotations
-
 import ctypes
 import functools
 from collections.abc import Callable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Python's functions of numbers, built in or from `math` and `operator`, on traced values."""
 
-from __future__ import annotations
-
 import functools
 import math
 import typing

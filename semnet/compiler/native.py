@@ -1,7 +1,5 @@
 """Machine code for this processor, from LLVM, kept in memory and on disk."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import hashlib
@@ -11,13 +9,11 @@ from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import llvmlite
 import llvmlite.binding as llvm
 import platformdirs
-
-T = TypeVar("T")
 
 ENTRY = "entry"
 """The name of the function that a module exports."""
@@ -82,7 +78,7 @@ def _linked(code: bytes) -> Native:
     return Native(engine.get_function_address(ENTRY), engine)
 
 
-def kept(description: object, make: Callable[[], bytes], link: Callable[[bytes], T]) -> T:
+def kept[T](description: object, make: Callable[[], bytes], link: Callable[[bytes], T]) -> T:
     """`link(make())`, where the code that `make` gives is kept on disk, and the result in memory."""
     key = hashlib.sha256(_toolchain() + repr(description).encode()).hexdigest()
     with _lock:

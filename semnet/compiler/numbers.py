@@ -4,8 +4,6 @@ Ints, bools and floats are all held as doubles. A number knows which Python type
 int, its range. Where a double could differ from Python's answer, the operation raises the fault flag.
 """
 
-from __future__ import annotations
-
 import functools
 import itertools
 import math

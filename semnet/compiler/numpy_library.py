@@ -1,7 +1,5 @@
 """The NumPy functions that the compiler knows, on traced values."""
 
-from __future__ import annotations
-
 import functools
 import math
 import operator

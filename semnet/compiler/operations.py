@@ -1,7 +1,5 @@
 """Python's operators on any traced values."""
 
-from __future__ import annotations
-
 import enum
 import operator
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Which episodes are running the code being traced, and which have been handed to the interpreter."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property

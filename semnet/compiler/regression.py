@@ -1,7 +1,5 @@
 """A small network on batches: its outputs, and weighted least squares by Adam (Kingma and Ba 2015)."""
 
-from __future__ import annotations
-
 import ctypes
 import functools
 import itertools
@@ -161,7 +159,7 @@ class _Trainer:
             w.fsub(self._vectors(outputs, wide)(row, c), self._vectors(self.targets, wide)(sample, c)) for c in columns
         ]
         if self.centred:
-            mean = w.fdiv(self._sum(list(map(w.fmul, emphasis, errors)), 0.0), self._sum(emphasis, _TINY))
+            mean = w.fdiv(self._sum(list(map(w.fmul, emphasis, errors, strict=True)), 0.0), self._sum(emphasis, _TINY))
             errors = [w.fsub(error, w.spread(mean)) for error in errors]
         for column in columns:
             self._put(w.fmul(emphasis[column], errors[column]), outputs, wide, row, column)

@@ -3,8 +3,6 @@
 A condition is a flag's line and a truth value. A set of conditions is an int, with two bits for each flag.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple

@@ -1,7 +1,5 @@
 """Calls and attributes in traced code: what is followed into, what Python runs at once, and what is refused."""
 
-from __future__ import annotations
-
 import dataclasses
 import enum
 import functools
@@ -20,6 +18,7 @@ from semnet.compiler.bytecode import Frame
 from semnet.compiler.numbers import is_scalar
 from semnet.compiler.paths import Deferred, Unsupported
 from semnet.compiler.values import UNBOUND, Array, Builtin, Cases, Closure, Heap, Stream
+from semnet.model.references import signature_of
 from semnet.model.snapshot import is_library
 
 MAX_STEPS, MAX_OPS, MAX_DEPTH = 400_000, 40_000, 40
@@ -217,7 +216,7 @@ _OWN_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
 @functools.cache
 def _takes(model: Callable[..., Any], count: int, keywords: tuple[str, ...]) -> bool:
     try:
-        inspect.signature(model).bind(*range(count + 1), **dict.fromkeys(keywords))
+        signature_of(model).bind(*range(count + 1), **dict.fromkeys(keywords))
     except TypeError:
         return False
     return True

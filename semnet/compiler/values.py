@@ -1,7 +1,5 @@
 """What a traced variable may hold besides plain objects and numbers, and how two branches' values merge."""
 
-from __future__ import annotations
-
 import types
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace

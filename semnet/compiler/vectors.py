@@ -1,7 +1,5 @@
 """A kernel's code for the processor, which plays one vector of episodes after another."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from llvmlite import ir

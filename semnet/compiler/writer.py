@@ -1,7 +1,5 @@
 """A small vocabulary for writing LLVM functions on vectors: loops, loads, stores and matrix products."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What a diagram shows, as plain data that every format is made from."""
 
-from __future__ import annotations
-
 import itertools
 import numbers
 import unicodedata

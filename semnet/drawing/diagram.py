@@ -1,7 +1,5 @@
 """The diagram of a game, in any format."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """A diagram in Graphviz's language, and as the `dot` program draws it."""
 
-from __future__ import annotations
-
 import subprocess
 
 import graphviz
@@ -50,7 +48,7 @@ def picture(description: Description, format: str) -> bytes | None:
     try:
         text = source(description).encode()
         return subprocess.run(command, input=text, capture_output=True, check=True, timeout=PATIENCE).stdout or None
-    except (OSError, subprocess.SubprocessError):
+    except OSError, subprocess.SubprocessError:
         return None
 
 

@@ -1,7 +1,5 @@
 """Matplotlib figures whose labels stay text, made without pyplot and its global state."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import io
@@ -70,5 +68,5 @@ def _families(characters: set[str]) -> list[str]:
 def _characters(path: str) -> set[int]:
     try:
         return set(font_manager.get_font(path).get_charmap())
-    except (OSError, RuntimeError):  # Matplotlib's list of fonts outlives their files.
+    except OSError, RuntimeError:  # Matplotlib's list of fonts outlives their files.
         return set()

@@ -1,7 +1,5 @@
 """The outlines, bands and arrows of a diagram that has been laid out, as points for any painter."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Mapping
 

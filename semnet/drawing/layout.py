@@ -3,8 +3,6 @@
 The steps are those of Sugiyama's method: columns, bends for long arrows, an order with few crossings, heights.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections import defaultdict
 from collections.abc import Hashable, Mapping

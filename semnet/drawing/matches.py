@@ -1,7 +1,5 @@
 """Choose the meetings of levels whose play is worth showing."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 

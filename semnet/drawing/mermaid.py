@@ -1,7 +1,5 @@
 """A diagram as a Mermaid flowchart."""
 
-from __future__ import annotations
-
 import re
 
 from semnet.drawing.description import BACKDROP, FAINT, INK, Description

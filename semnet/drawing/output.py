@@ -1,7 +1,5 @@
 """Write a drawing to a file, in the format that the file's name asks for."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Collection
 from pathlib import Path

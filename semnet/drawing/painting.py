@@ -1,7 +1,5 @@
 """Paint a diagram with Matplotlib, for machines without Graphviz."""
 
-from __future__ import annotations
-
 import unicodedata
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Choose the nodes that each panel of a trajectory plot shows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 

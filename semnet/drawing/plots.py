@@ -1,7 +1,5 @@
 """Plots of one episode's play, and of learning curves."""
 
-from __future__ import annotations
-
 import functools
 import math
 import numbers

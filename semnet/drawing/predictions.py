@@ -1,7 +1,5 @@
 """Plot predicted against observed play."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Mapping

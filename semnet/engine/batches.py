@@ -1,7 +1,5 @@
 """How a run is cut into batches of episodes and spans of stages. The cuts never change a result."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Play a population: each member is a lane of the member's kernels, and between kernels they read each other."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 

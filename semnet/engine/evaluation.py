@@ -1,7 +1,5 @@
 """Each player's expected reward under a profile, in memory that does not grow with the number of episodes."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import math
@@ -121,7 +119,7 @@ def evaluate(
         try:
             values = exact_values(game, policies, LIMIT if exact else CHEAP)
             return {player: Value(value, 0.0, "exact", 0) for player, value in values.items()}
-        except (NotFinite, TooLarge):
+        except NotFinite, TooLarge:
             if exact:
                 raise
     game, policies = closed_loop(game, policies)

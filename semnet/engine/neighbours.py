@@ -1,7 +1,5 @@
 """What the members of many worlds read of each other, by sorting. Arrays hold one world after another."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from semnet.compiler.devices import holding

@@ -1,7 +1,5 @@
 """Stages that pause at some decisions, so that a policy can answer many episodes in one call."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass

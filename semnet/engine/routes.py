@@ -1,7 +1,5 @@
 """How a rule runs: as compiled code, from a table, or in the interpreter."""
 
-from __future__ import annotations
-
 import functools
 import threading
 from collections.abc import Callable, Hashable, Sequence
@@ -93,7 +91,7 @@ class Translation(Codec):
         return Number(unit(self.tracer.graph.input("at", "word"), self.rule.salt, draw), FLOAT)
 
     def compiled(self) -> Sequence[Op]:
-        values = tuple(map(self.decode, self.rule.inputs.values(), self.codes))
+        values = tuple(map(self.decode, self.rule.inputs.values(), self.codes, strict=True))
         return self.encode(self.rule.space, self.tracer.call(self.rule.play, values, self.uniform))
 
     def unknown(self) -> Sequence[Op]:

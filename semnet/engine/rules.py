@@ -1,7 +1,5 @@
 """Rules: what a node, an initial value or a policy does with its parents, in plain Python."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """One stage of a game as a kernel, and the state that kernels carry from stage to stage."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The table route: a rule whose parents are all finite is run by Python once per entry, and then looked up."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 from collections.abc import Sequence

@@ -1,19 +1,13 @@
 """Run independent pieces of work on several cores."""
 
-from __future__ import annotations
-
 import collections
 import itertools
 import numbers
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 from semnet.errors import SemnetError
-
-A = TypeVar("A")
-B = TypeVar("B")
 
 
 def available() -> int:
@@ -32,7 +26,7 @@ def count(name: str, given: object) -> int:
     return int(float(given))
 
 
-def in_order(work: Callable[[A], B], pieces: Sequence[A], threads: int | None) -> Iterator[B]:
+def in_order[A, B](work: Callable[[A], B], pieces: Sequence[A], threads: int | None) -> Iterator[B]:
     """Like `map`, on several threads, holding only a few results at a time. The first piece to fail raises."""
     threads = min(available() if threads is None else count("threads", threads), len(pieces))
     if threads <= 1:

@@ -1,7 +1,5 @@
 """Recorded play: the value of each node at each stage of each episode."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

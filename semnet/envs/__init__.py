@@ -1,7 +1,5 @@
 """Games as Gymnasium and PettingZoo environments, and policies that come back from them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 

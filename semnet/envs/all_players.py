@@ -1,7 +1,5 @@
 """A whole game as PettingZoo environments, with an agent for each player who decides."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

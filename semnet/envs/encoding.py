@@ -1,7 +1,5 @@
 """A player's observations and actions as the arrays that reinforcement-learning libraries expect."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator, Mapping
@@ -182,7 +180,7 @@ class Encoding:
         entries = 1 if self.kind == "Discrete" else self._entries
         try:
             given = np.asarray(actions, dtype=float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise self._refusal(f"is made of numbers, unlike {actions!r}") from None
         if given.shape != (count, entries) and not (entries == 1 and given.shape == (count,)):
             raise self._refusal(f"has length {entries}, so a batch of {count} cannot have the shape {given.shape}")

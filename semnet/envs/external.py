@@ -1,8 +1,5 @@
 """Policies that were trained elsewhere, on an environment's arrays."""
 
-from __future__ import annotations
-
-import inspect
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +14,7 @@ from semnet.model.distributions import Categorical
 from semnet.model.domains import Domain, Legal
 from semnet.model.game import Game
 from semnet.model.nodes import Body
+from semnet.model.references import signature_of
 from semnet.policies import FunctionPolicy, Policy, Profile, as_profile
 from semnet.policies.declared import decisions_named
 
@@ -99,8 +97,8 @@ class _Model:
 
 def _argument_names(function: Callable[..., Any]) -> set[str]:
     try:
-        return set(inspect.signature(function).parameters)
-    except (TypeError, ValueError):  # Compiled callables have no signature.
+        return set(signature_of(function).parameters)
+    except TypeError, ValueError:  # Compiled callables have no signature.
         return set()
 
 

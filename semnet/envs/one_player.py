@@ -1,7 +1,5 @@
 """One player's problem against fixed opponents, as Gymnasium environments."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Episodes on the compiled engine that wait at some players' decisions until the caller answers."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 

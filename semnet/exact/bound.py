@@ -1,7 +1,5 @@
 """What a fully informed player could earn, which no policy on its observations can beat."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple

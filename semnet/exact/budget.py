@@ -1,7 +1,5 @@
 """What exact work may cost, counted in units that do not depend on the clock, so that results are repeatable."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from semnet.errors import SolverError

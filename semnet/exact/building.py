@@ -1,7 +1,5 @@
 """Build the layers of a game, node by node, from the states that play can reach."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """A finite game as a chain of layers of states, in which histories with the same future have merged."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """A finite game with some decisions left free, and the passes that give its values and beliefs."""
 
-from __future__ import annotations
-
 import math
 import threading
 from collections.abc import Callable, Iterator, Mapping

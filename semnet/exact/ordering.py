@@ -1,7 +1,5 @@
 """The order in which a stage's nodes are added and summed out, chosen to keep few values alive at once."""
 
-from __future__ import annotations
-
 import collections
 import math
 import random

@@ -1,7 +1,5 @@
 """What nodes and policies give for many states at once. Python runs once for each combination of parents."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import math

@@ -1,7 +1,5 @@
 """Which nodes exact play must compute, and in what order: before play, in a stage, and in the last stage."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Number the values that play reaches, so that a set of states is a few columns of integers."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable
 from typing import Any

@@ -1,7 +1,5 @@
 """What users ask of the exact engine: values, marginals and action values."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Information sets, and arithmetic on arrays with an entry for each of their legal actions."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

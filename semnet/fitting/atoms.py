@@ -1,7 +1,5 @@
 """Rules that find the single values on which a random rule puts its probability."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Match a cell of a log to a value of a space, however a spreadsheet spelt it."""
 
-from __future__ import annotations
-
 import ast
 import contextlib
 import enum

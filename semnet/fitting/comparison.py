@@ -1,7 +1,5 @@
 """Compare models by how well they predict play that they were not fitted to."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Use the curvature at a summit to follow the ridges that lead away from it in few steps."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

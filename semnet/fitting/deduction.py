@@ -1,7 +1,5 @@
 """Work out the cells of a log that follow from others, and find the rows that no play can produce."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from functools import cache
 

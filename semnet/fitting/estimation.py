@@ -1,7 +1,5 @@
 """Fit a model of play to logs by maximum likelihood."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Split a log's cells into those that can be scored at once and those that depend on something unobserved."""
 
-from __future__ import annotations
-
 from functools import cache
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The likelihood of one node's value given its parents, in many rows at once."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from functools import cache, cached_property
 from typing import NamedTuple

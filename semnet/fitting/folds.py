@@ -1,7 +1,5 @@
 """Split logs into the parts of a cross-validation."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Sum out what a log leaves unobserved, exactly: one forward pass over the hidden states of many episodes at once."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import cache
 
@@ -50,7 +48,7 @@ def _is_rounded(records: Records) -> bool:
     for rounded in (False, True):
         try:
             lost = _in_batches(evidence, anything, np.flatnonzero(evidence.head), rounded)[1]
-        except (NotFinite, TooLarge):
+        except NotFinite, TooLarge:
             return True
         if not lost:
             return rounded

@@ -1,7 +1,5 @@
 """Profile-likelihood intervals, and which parameters the data leave open."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from operator import itemgetter

@@ -1,7 +1,5 @@
 """The likelihood of a log under a profile, with all that the log lacks integrated out."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Mapping, Sequence

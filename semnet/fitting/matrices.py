@@ -1,7 +1,5 @@
 """One-shot games of any declaration as arrays of payoffs, and many of them as one batch."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import math

@@ -1,7 +1,5 @@
 """What a model of play implements so that it can be fitted."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Models whose types play fixed policies with a tremble: the user's own, or a concept's solution."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The log-likelihood of several logs as a function of a model's parameters."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache, partial

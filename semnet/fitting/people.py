@@ -1,7 +1,5 @@
 """Who made which recorded moves, and the likelihood of people who each keep one type throughout."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Hashable, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Turn a model's types into profiles, and those into the play of a population."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

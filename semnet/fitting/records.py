@@ -1,7 +1,5 @@
 """A log of play, checked against a game and encoded, with equal episodes merged."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Collection
 from typing import Any

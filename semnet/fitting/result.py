@@ -1,7 +1,5 @@
 """A fitted model: its parameters, how sure they are, and what it predicts."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """How far recorded reals may be from the true ones, and how far that moves what follows from them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Run one of a game's rules on many rows of codes: in Python if few of them differ, and else as a kernel."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Integrate out what a log leaves unobserved by the particle filter, with a group of particles for each episode."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

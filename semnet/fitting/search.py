@@ -1,7 +1,5 @@
 """Find the greatest value of a function of bounded parameters, which may have several peaks, flats or steps."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Sequence
 

@@ -1,7 +1,5 @@
 """The columns of a log, from a file or a frame, as the codes of a game's nodes."""
 
-from __future__ import annotations
-
 import difflib
 import os
 from collections.abc import Collection, Sequence

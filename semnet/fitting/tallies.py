@@ -1,7 +1,5 @@
 """Count the choices in a log whose likelihood is a product over them, and find their probabilities."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Read an influence diagram in BIFXML, as aGrUM writes it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Read and write Gambit's format for game trees."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import operator
@@ -30,7 +28,7 @@ def parse(tokens: Tokens) -> Tree:
             raise tokens.error(f"the tree's nodes times its players are past the limit of {MAX_PAYOFFS:,}")
         found = reader.node()
         if outcome := reader.outcome():
-            earned = tuple(map(operator.add, earned, outcome))
+            earned = tuple(map(operator.add, earned, outcome, strict=False))
             if not all(map(math.isfinite, earned)):
                 raise tokens.error("the payoffs on the way to this node add up to infinity", at)
         tree.nodes.append(found or earned)

@@ -1,7 +1,5 @@
 """XML as a tree of elements that know their lines. Entities are refused, so a small file stays small."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any

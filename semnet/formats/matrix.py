@@ -1,7 +1,5 @@
 """Build a one-shot game from arrays of payoffs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Turn the labels of a file, which may be empty, repeated or reserved, into names that a net accepts."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 from semnet.model.nodes import PREVIOUS, RESERVED

@@ -1,7 +1,5 @@
 """Read and write Gambit's format for games in strategic form."""
 
-from __future__ import annotations
-
 import array
 import math
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Numbers and probabilities as game files write them."""
 
-from __future__ import annotations
-
 import math
 import re
 import reprlib

@@ -1,7 +1,5 @@
 """Read a game from a file, in the format that its ending names."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The strategic form of a finite game."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from typing import Any

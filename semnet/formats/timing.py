@@ -1,7 +1,5 @@
 """Give the nodes of a tree their stages, so that all nodes of an information set share one where that is possible."""
 
-from __future__ import annotations
-
 from semnet.formats.tree import CHANCE, MAX_DEPTH, InformationSet, Tree
 
 _WAITS_PER_NODE, _FREE_WAITS = 4, 10_000

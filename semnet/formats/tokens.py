@@ -1,7 +1,5 @@
 """The words, braces and quoted labels that Gambit's two formats are made of."""
 
-from __future__ import annotations
-
 import re
 import reprlib
 import sys

@@ -1,7 +1,5 @@
 """A game tree with information sets, as plain data."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple

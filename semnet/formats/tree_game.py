@@ -1,7 +1,5 @@
 """Declare a game tree as a net that makes one move in each stage."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any

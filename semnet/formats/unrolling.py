@@ -1,7 +1,5 @@
 """Unroll a finite game into its tree."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Write a finite game to a file, in the format that its ending names."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator
 

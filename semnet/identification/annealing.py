@@ -1,7 +1,5 @@
 """Online deterministic annealing as an estimator in scikit-learn's manner."""
 
-from __future__ import annotations
-
 import dataclasses
 import numbers
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Checks on the arrays that annealing and similarity are given."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -1,7 +1,5 @@
 """Find from a few windows how noisy each sensor is, and how much process noise there is beside them."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 from collections.abc import Callable, Sequence

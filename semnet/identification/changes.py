@@ -1,7 +1,5 @@
 """Cut a record of states into windows where the attacker changes, or where the state jumps."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator

@@ -1,7 +1,5 @@
 """The path of online deterministic annealing: equations (11) to (14) of Mavridis et al. (2023)."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Bregman divergences, and the Gibbs distribution over them."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from semnet.errors import unknown

@@ -1,7 +1,5 @@
 """Estimate the attacker's gain in each window, with its covariance, under sensor and process noise."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Simulated attacks whose truth is known, on which identification can be tried."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """The filter (9) and recursive least squares (10) of Mavridis et al. (2023), on samples as they arrive."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import lapack

@@ -1,7 +1,5 @@
 """Fit the gains of a batch of windows by damped Gauss-Newton steps on their prediction errors."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -104,7 +102,7 @@ def _normal_equations(plant: Plant, batch: Batch, gains: np.ndarray, noise: Nois
             white = errors.white.reshape(count, -1, 1)
             volume = errors.log_determinant / white.shape[1]
             return (white.mT @ white)[:, 0, 0], volume, slopes @ slopes.mT, (slopes @ white)[..., 0]
-    except (FloatingPointError, np.linalg.LinAlgError):
+    except FloatingPointError, np.linalg.LinAlgError:
         if count == 1:
             return np.full(1, np.inf), np.zeros(1), np.zeros((1, entries, entries)), np.zeros((1, entries))
     halves = [_normal_equations(plant, batch.only(h), gains[h], noise) for h in np.array_split(np.arange(count), 2)]

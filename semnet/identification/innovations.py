@@ -4,8 +4,6 @@ With sensor noise v and process noise w, the one-step error y' - M y is w + v' -
 tridiagonal, so one banded Cholesky factorisation does the work of a Kalman filter for every window at once.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

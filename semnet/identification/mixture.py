@@ -1,7 +1,5 @@
 """Gaussian mixtures by EM, for samples that may each have a known error covariance."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

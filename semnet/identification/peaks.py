@@ -1,7 +1,5 @@
 """The components of a mixture, grouped into profiles: a spread that is not Gaussian takes several."""
 
-from __future__ import annotations
-
 import itertools
 
 import numpy as np

@@ -1,7 +1,5 @@
 """From states to profiles of attackers, the levels that they resemble, and the best defence against them."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """What an identifier knows of the system, and the windows of states that it sees."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Plots of an annealing path, and of the profiles' similarity to levels."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np

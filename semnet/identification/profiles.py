@@ -1,7 +1,5 @@
 """A fixed set of profiles: which one a sample belongs to, and running estimates of each."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import chdtri
 

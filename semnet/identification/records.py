@@ -1,7 +1,5 @@
 """Read a log of times and states as windows."""
 
-from __future__ import annotations
-
 import itertools
 import os
 from collections.abc import Sequence

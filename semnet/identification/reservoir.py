@@ -1,7 +1,5 @@
 """A uniform sample of fixed size from an endless stream (Vitter 1985)."""
 
-from __future__ import annotations
-
 import numpy as np
 
 

@@ -1,7 +1,5 @@
 """The number of profiles: the mixture with the best BIC near an annealing path."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What a game tells an identifier: the defended plant, the attackers' inputs, and the gains of their levels."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import numbers

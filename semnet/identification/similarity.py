@@ -1,7 +1,5 @@
 """How like each level a profile is, with levels that the estimate cannot tell apart grouped."""
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass

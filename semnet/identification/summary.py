@@ -1,7 +1,5 @@
 """What an identification found, in paragraphs and tables for people."""
 
-from __future__ import annotations
-
 import math
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """Exact transitions over uneven steps, with their derivatives by the attacker's gain, for many gains at once."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

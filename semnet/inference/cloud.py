@@ -1,7 +1,5 @@
 """The hidden states that agree with the evidence under one hypothesis, for many episodes at once."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -60,7 +58,7 @@ class Cloud:
         widths = sizes * branches if self.exact else counts[groups]
         cuts = [*starts[_starts(widths.cumsum() // _COLUMNS_AT_ONCE)].tolist(), len(states.group)]
         parts = []
-        for part in map(states.take, map(slice, cuts, cuts[1:])):
+        for part in map(states.take, map(slice, cuts, cuts[1:], strict=False)):
             if self.exact:
                 parts.append(_merged(self._play(stage, *self._branched(part, hidden, given), given)))
             else:

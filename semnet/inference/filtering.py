@@ -1,7 +1,5 @@
 """Bayes' rule over hypotheses, each of which has a filter of its own."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator, Mapping

@@ -1,7 +1,5 @@
 """What an observer weighs: the types that a player may be, and the values of some nodes that are drawn once."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Hashable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """The compiled steps of the filter under one hypothesis."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

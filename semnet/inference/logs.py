@@ -1,7 +1,5 @@
 """A log whose episodes keep their own labels and order."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Level inference from a record of play."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Level inference while play goes on."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A posterior over a player's types, by episode and stage."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal

@@ -1,7 +1,5 @@
 """Which nodes an observer sees, and how each of them counts as evidence."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Turn declared forms into the functions that the engine runs, for a game's present parameters."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence

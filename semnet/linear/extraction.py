@@ -1,7 +1,5 @@
 """Read the matrices of a linear-quadratic game off its declaration, or say why it is not one."""
 
-from __future__ import annotations
-
 import math
 from typing import NoReturn
 

@@ -1,7 +1,5 @@
 """Close the loop in continuous time, so that linear policies act throughout a step and are not held over it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any

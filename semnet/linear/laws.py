@@ -1,7 +1,5 @@
 """The linear laws that a profile plays, for each draw of its mixtures."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Build a linear-quadratic game from the matrices of control theory."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """What linear play does over a stretch of time, exactly: where it takes the state, and what it earns."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

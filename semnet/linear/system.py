@@ -1,7 +1,5 @@
 """A linear-quadratic game as plain matrices."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The exact values of linear policies, and of mixtures of them, in a linear-quadratic game."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """A table of text from a file, whose columns can be read as numbers or as labels."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 import re

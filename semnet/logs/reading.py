@@ -1,7 +1,5 @@
 """Find the table in a CSV file: its separator, its header and its rows."""
 
-from __future__ import annotations
-
 import csv
 import io
 import itertools

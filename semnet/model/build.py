@@ -1,7 +1,5 @@
 """Turn a declaration into a game, collecting every mistake on the way."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 import numbers

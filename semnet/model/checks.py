@@ -1,7 +1,5 @@
 """Checks on the shape of a game, which run none of the user's functions."""
 
-from __future__ import annotations
-
 import difflib
 import re
 from collections.abc import Iterator

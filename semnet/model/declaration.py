@@ -1,7 +1,5 @@
 """A declaration as the user made it, before any name is resolved."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 from collections.abc import Callable, Container, Iterable, Iterator, KeysView, Sequence
@@ -12,6 +10,7 @@ from semnet.errors import Location, listing, mistake
 from semnet.model import loops
 from semnet.model.forms import Form
 from semnet.model.nodes import Body, Node, Parameter
+from semnet.model.references import signature_of
 from semnet.model.spaces import Space
 
 NO_INITIAL: Any = object()
@@ -72,9 +71,9 @@ class Function:
             hint = "Write it with def or lambda."
             raise mistake("this needs a function.", "a plain function", repr(self.function), hint, self.where)
         try:
-            signature = inspect.signature(self.function)
-        except (TypeError, ValueError):
-            signature = inspect.signature(lambda *arguments: None)
+            signature = signature_of(self.function)
+        except TypeError, ValueError:
+            signature = signature_of(lambda *arguments: None)
         return self._by_name(signature, known) if self.parents is None else self._by_position(signature)
 
     def _by_name(self, signature: inspect.Signature, known: Container[str]) -> Body:

@@ -1,7 +1,5 @@
 """Distribution families. Each is plain Python, which the interpreter runs and the compiler translates."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Policy domains: what a policy observes and chooses, and whether the decisions that share one agree on it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -86,7 +84,7 @@ class Domain:
     def fits(self, other: Domain) -> bool:
         """Whether a policy on this domain can serve the other."""
         mine, theirs = (*self.observations.parts, self.actions), (*other.observations.parts, other.actions)
-        return len(mine) == len(theirs) and all(map(same_values, mine, theirs))
+        return len(mine) == len(theirs) and all(map(same_values, mine, theirs, strict=True))
 
     def __repr__(self) -> str:
         seen = listing(f"{name}: {space!r}" for name, space in zip(self.names, self.observations.parts, strict=True))

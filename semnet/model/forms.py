@@ -1,7 +1,5 @@
 """Linear and quadratic node bodies as they are declared, and the matrices that they stand for."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
@@ -132,7 +130,7 @@ class Form:
         try:
             given_array = np.asarray(entry.toarray() if hasattr(entry, "toarray") else entry)
             matrix = given_array.astype(float, casting="same_kind")
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise mistake(f"{subject} is no matrix.", expected, repr(entry), "Give an array.", self.where) from None
         if not np.isfinite(matrix).all():
             raise mistake(f"{subject} is not finite.", expected, "inf or NaN", "Correct it.", self.where)

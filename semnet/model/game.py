@@ -1,7 +1,5 @@
 """The checked, immutable game that every engine and solver reads."""
 
-from __future__ import annotations
-
 import math
 import numbers
 import os

@@ -1,7 +1,5 @@
 """The graphs behind a game: within a stage, before play, and unrolled over stages."""
 
-from __future__ import annotations
-
 import graphlib
 import numbers
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """Find functions that were declared in a loop and read its variable, which by then has its last value."""
 
-from __future__ import annotations
-
 import reprlib
 import types
 from collections.abc import Iterable, Iterator
@@ -78,7 +76,7 @@ def _alike(one: Any, other: Any) -> bool:
     if isinstance(one, dict):
         return _alike(list(one.items()), list(other.items()))
     if isinstance(one, list | tuple):
-        return len(one) == len(other) and all(map(_alike, one, other))
+        return len(one) == len(other) and all(map(_alike, one, other, strict=True))
     return np.array_equal(one, other)
 
 

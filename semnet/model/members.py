@@ -3,8 +3,6 @@
 Called as a function, each node gives what a member sees when it is alone. Only the checks use that.
 """
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -3,8 +3,6 @@
 A memory includes the current value of its source. A decision made before the source is known observes `prev_<name>`.
 """
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,14 +1,12 @@
 """The semi Bayes net that a user declares, one node at a time."""
 
-from __future__ import annotations
-
 import copy
 import functools
 import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from semnet.errors import Location, mistake, suggest
 from semnet.model.build import build
@@ -17,14 +15,13 @@ from semnet.model.declaration import names as names
 from semnet.model.forms import Form, Structured, checked_terms
 from semnet.model.game import Game
 from semnet.model.nodes import Kind, Node, Parameter, unresolved
+from semnet.model.references import signature_of
 from semnet.model.spaces import BOOLEAN, Real, Space
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def declares(function: F) -> F:
+def declares[F: Callable[..., Any]](function: F) -> F:
     """Make a missing or misspelt argument of a declaring function a ModelError, like any other mistake."""
-    signature = inspect.signature(function)
+    signature = signature_of(function)
     known = [name for name in signature.parameters if name != "self"]
 
     @functools.wraps(function)
@@ -73,7 +70,7 @@ class Net:
         )
 
     @declares
-    def chance(
+    def chance[F: Callable[..., Any]](
         self,
         space: Space,
         *,
@@ -86,14 +83,14 @@ class Net:
         return self._decorator("chance", space, name, parents, initial, once=bool(once))
 
     @declares
-    def deterministic(
+    def deterministic[F: Callable[..., Any]](
         self, space: Space, *, initial: Any = NO_INITIAL, name: str | None = None, parents: Sequence[str] | None = None
     ) -> Callable[[F], F]:
         """Declare a node whose function returns its value."""
         return self._decorator("deterministic", space, name, parents, initial)
 
     @declares
-    def reward(
+    def reward[F: Callable[..., Any]](
         self, player: str, *, initial: Any = NO_INITIAL, name: str | None = None, parents: Sequence[str] | None = None
     ) -> Callable[[F], F]:
         """Declare a reward of a player. A player's rewards add up."""
@@ -181,7 +178,7 @@ class Net:
         self._declared.entries.append(Draft.of(node, initial, **functions))
 
     @declares
-    def level0(self, decision: str, *, parents: Sequence[str] | None = None) -> Callable[[F], F]:
+    def level0[F: Callable[..., Any]](self, decision: str, *, parents: Sequence[str] | None = None) -> Callable[[F], F]:
         """Declare the level-0 policy of a decision: a function that returns an action or a distribution."""
         _refuse_bare(decision, "level0", '"decision"')
         where = Location.of_caller()
@@ -230,7 +227,7 @@ class Net:
         """
         return build(self.name, self._declared, horizon, discount, order, Location.of_caller(), stages, population)
 
-    def _decorator(
+    def _decorator[F: Callable[..., Any]](
         self, kind: Kind, space: Space, name: str | None, parents: Sequence[str] | None, initial: Any, **fields: Any
     ) -> Callable[[F], F]:
         _refuse_bare(space, kind, "sn.Real()")

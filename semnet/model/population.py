@@ -3,8 +3,6 @@
 The net declares one member, and `net.iterate(horizon, population=n)` makes n of them.
 """
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Callable, Sequence
 from typing import Any

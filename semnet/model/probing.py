@@ -1,7 +1,5 @@
 """Checks that run the user's functions: on parameters, initial values, probabilities and repeatability."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import math

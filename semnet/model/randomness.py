@@ -1,7 +1,5 @@
 """Find the random number generators that a function reaches, without running it."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import inspect

@@ -1,9 +1,9 @@
 """What a piece of code refers to by name, and whether it is the user's or a library's."""
 
-from __future__ import annotations
-
+import annotationlib
 import dis
 import functools
+import inspect
 import os
 import site
 import sys
@@ -74,7 +74,7 @@ def references(code: types.CodeType) -> list[list[str]]:
         operation, name = instruction.opname.replace("LOAD_NAME", "LOAD_GLOBAL"), instruction.argval
         if operation in ("LOAD_GLOBAL", "LOAD_DEREF", "IMPORT_NAME"):
             chains.append(chain := [operation, name])
-        elif operation in ("LOAD_ATTR", "LOAD_METHOD"):
+        elif operation == "LOAD_ATTR":
             chain.append(name)
         elif operation == "IMPORT_FROM":
             chains.append(chain := [*chains[-1][:2], name])
@@ -95,6 +95,11 @@ def words(code: Any) -> Iterator[str]:
     elif isinstance(code, tuple | types.CodeType):
         for part in code if isinstance(code, tuple) else (code.co_names, code.co_consts):
             yield from words(part)
+
+
+def signature_of(function: Any) -> inspect.Signature:
+    """A function's signature, even if its annotations name what is imported only for type checkers."""
+    return inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF)
 
 
 def closure(function: types.FunctionType) -> dict[str, Any]:

@@ -1,7 +1,5 @@
 """Trial play for the checks, in which unlikely outcomes are as common as likely ones."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any

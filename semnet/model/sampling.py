@@ -1,7 +1,5 @@
 """Algorithms that turn uniform numbers into draws."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """A copy by value of all that a function reaches: globals, closures, helpers, modules, classes and objects."""
 
-from __future__ import annotations
-
 import abc
 import builtins
 import copy

@@ -1,7 +1,5 @@
 """Spaces: the sets that nodes take their values in, and how a value is stored as numbers."""
 
-from __future__ import annotations
-
 import enum
 import itertools
 import math
@@ -119,7 +117,7 @@ class Finite(Space):
         object.__setattr__(self, "labels", labels)
         try:
             distinct = len(self.positions) if all(label == label for label in labels) else 0
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             distinct = 0
         if not distinct:
             hint = "Use strings, numbers other than NaN, or tuples of them."
@@ -143,7 +141,7 @@ class Finite(Space):
     def encode(self, value: Any) -> Sequence[float]:
         try:
             return [self.positions[value[()] if isinstance(value, np.ndarray) else value]]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             raise self._outside(value) from None
 
     def decode(self, codes: Sequence[float]) -> Any:
@@ -371,7 +369,7 @@ def same_values(a: Space, b: Space) -> bool:
     if a == b:
         return True
     if isinstance(a, Product) and isinstance(b, Product):
-        return len(a.parts) == len(b.parts) and all(map(same_values, a.parts, b.parts))
+        return len(a.parts) == len(b.parts) and all(map(same_values, a.parts, b.parts, strict=True))
     if isinstance(a, OrNone) and isinstance(b, OrNone):
         return same_values(a.inner, b.inner)
     return a.finite and a.size == b.size and a.size <= 2**16 and all(value in b for value in a.values())

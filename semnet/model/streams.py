@@ -4,8 +4,6 @@ A stream is SplitMix64 (Steele, Lea and Flood 2014) counted by the stage, from a
 The functions work on Python ints and, given a compiler's 64-bit words, emit the same arithmetic.
 """
 
-from __future__ import annotations
-
 import hashlib
 import numbers
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """A policy that computes a real action from its observation."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

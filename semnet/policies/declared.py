@@ -1,7 +1,5 @@
 """Policies that users write as functions, the uniform one, and profiles put together from either."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

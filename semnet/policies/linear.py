@@ -1,7 +1,5 @@
 """Policies that are linear in what they observe."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """A policy that makes a logit choice among the values of a neural network."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A table of only the observations that can occur, for spaces far too large to list, such as perfect recall."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,7 +1,5 @@
 """Policies made of other policies."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Sequence

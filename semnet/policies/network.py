@@ -1,7 +1,5 @@
 """A policy that plays the action which a neural network values most."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Work out a level 0 that is declared as a response to stated opponents."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """A policy stored as a table of probabilities."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -28,7 +26,7 @@ class TablePolicy(Policy):
         super().__post_init__()
         try:
             object.__setattr__(self, "table", table := np.ascontiguousarray(self.table, dtype=float))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise ModelError(f"A table for {self.domain.decision!r} must be an array of numbers.") from None
         shape = (self.height, self.domain.actions.size)
         if table.shape != shape:

@@ -1,7 +1,5 @@
 """The answer to a posterior query."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass

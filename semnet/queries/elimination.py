@@ -1,7 +1,5 @@
 """Variable elimination, with a second pass that gives every factor's marginal. All numbers are logarithms."""
 
-from __future__ import annotations
-
 import heapq
 import math
 from collections.abc import Hashable, Sequence

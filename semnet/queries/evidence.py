@@ -1,7 +1,5 @@
 """The places in the unrolled net that a query and its evidence name."""
 
-from __future__ import annotations
-
 import math
 import numbers
 from collections.abc import Iterable, Iterator, Mapping

@@ -1,7 +1,5 @@
 """Exchange with pgmpy: a finite game under a profile as a Bayes net, and a Bayes net as a semnet net."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any

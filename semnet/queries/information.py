@@ -1,7 +1,5 @@
 """What one more observation is worth to a player."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

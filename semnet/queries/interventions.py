@@ -1,7 +1,5 @@
 """Games that differ from another in one respect: a node is set from outside, or a decision sees more."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any

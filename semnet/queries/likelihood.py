@@ -1,7 +1,5 @@
 """How likely a rule is to give an observed value, in plain Python that the engine compiles."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import Any

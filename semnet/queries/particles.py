@@ -1,7 +1,5 @@
 """A particle filter: likelihood weighting with resampling between stages, for many groups of particles at once."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 

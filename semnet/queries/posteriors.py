@@ -1,7 +1,5 @@
 """Posterior queries on a game under a profile: exact where that is cheap, and by a particle filter elsewhere."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any

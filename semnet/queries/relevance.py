@@ -1,7 +1,5 @@
 """Which observations can matter to a decision, and whether a player remembers all that matters."""
 
-from __future__ import annotations
-
 import itertools
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The unrolled graph of a game, and what d-separation says that one decision in it depends on."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """A game under a profile as a Bayes net: a table of conditional probabilities for each place."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """Likelihood weighting: play in which observed nodes take their observed values, and each episode is weighted."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 

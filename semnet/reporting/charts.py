@@ -1,7 +1,5 @@
 """Line charts and grids of cells as SVG, in colours that the page's theme chooses."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Chart a policy over the one or two coordinates of its observation that matter most."""
 
-from __future__ import annotations
-
 import itertools
 import numbers
 
@@ -48,7 +46,7 @@ def policy_map(policy: Policy, columns: list[int], visited: np.ndarray, pool: np
         parts = [line_chart(axes[0][0], "probability" if _few(policy) else "mean action", lines)]
     else:
         parts = []
-        layers = [_likeliest(found, titles)] if _few(policy) else map(_means, found.T, titles)
+        layers = [_likeliest(found, titles)] if _few(policy) else map(_means, found.T, titles, strict=False)
         for kinds, key in layers:
             cells = np.reshape(kinds, (-1, len(axes[0][1]))).tolist()
             parts += [cell_chart(axes[0][0], axes[1][0], cells, visited[:MOST_DOTS, shown_columns]), key]

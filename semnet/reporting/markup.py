@@ -1,7 +1,5 @@
 """Build HTML in which every plain string stays text."""
 
-from __future__ import annotations
-
 import html
 from collections.abc import Iterable, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """The diagram of one stage as SVG, with a line in each node for its value."""
 
-from __future__ import annotations
-
 import textwrap
 import unicodedata
 from collections.abc import Iterator, Mapping

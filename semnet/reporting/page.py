@@ -1,7 +1,5 @@
 """Put the sections, the style and the script of a report together in one file."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import json

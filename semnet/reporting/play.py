@@ -1,7 +1,5 @@
 """Simulate the play that a report shows: episodes to step through, and the observations that policies meet."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

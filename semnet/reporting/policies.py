@@ -1,7 +1,5 @@
 """Choose how each policy is shown: as gains, as a table, or as a map."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Ask a policy what it does at many observations, and find the coordinates that move it most."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What the players earn, as tables, and how they learned it, as curves."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Choose the method that computes a player's responses."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from semnet.errors import SolverError, listing, suggest

@@ -1,7 +1,5 @@
 """What a solution concept implements, and the function that runs one."""
 
-from __future__ import annotations
-
 import numbers
 import os
 from abc import ABC, abstractmethod

@@ -1,7 +1,5 @@
 """The solution of an equilibrium concept: one profile, its regret, and the branch that led to it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field

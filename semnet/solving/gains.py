@@ -1,7 +1,5 @@
 """The gains of linear policies, as records and as tables."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Show how a solve is going, on one line of a terminal or a notebook."""
 
-from __future__ import annotations
-
 import sys
 import threading
 import time

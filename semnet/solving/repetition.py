@@ -1,7 +1,5 @@
 """Find where a ladder starts to repeat itself, by comparing the policies of its levels."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -68,13 +66,13 @@ class _Levels:
             first, second = rung.policies[decision], lower.policies[decision]
             exact = rung.quality not in _INEXACT and lower.quality not in _INEXACT
             if exact and type(first) is type(second) and (contents := CONTENTS.get(type(first))):
-                if not all(map(_close, contents(first), contents(second))):
+                if not all(map(_close, contents(first), contents(second), strict=False)):
                     return False
             elif first is not second:
                 sampled.append((first, second, EXACT_TOLERANCE if exact else LEARNED_TOLERANCE))
         try:
             return all(_act_alike(a, b, self._sample(level)[a.domain.decision], limit) for a, b, limit in sampled)
-        except (ModelError, RunError):  # A tremble may lead where the game, or a level 0, has no answer.
+        except ModelError, RunError:  # A tremble may lead where the game, or a level 0, has no answer.
             return False
 
     def _sample(self, level: int) -> dict[str, list[Observation]]:

@@ -1,7 +1,5 @@
 """Compute independent responses at the same time."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """One level of one player, and the profile that a choice of levels makes."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal

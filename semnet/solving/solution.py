@@ -1,7 +1,5 @@
 """The result of a solve: policies by level, and what they earn against each other."""
 
-from __future__ import annotations
-
 import numbers
 import os
 from collections.abc import Mapping

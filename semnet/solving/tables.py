@@ -1,7 +1,5 @@
 """Lay out tables of values as text and as HTML."""
 
-from __future__ import annotations
-
 import html
 import math
 from collections.abc import Sequence
@@ -31,7 +29,7 @@ def as_text(heading: str, tables: Sequence[Table], notes: Sequence[str]) -> str:
     blocks = [heading]
     for title, rows in tables:
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = [[row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows]
+        lines = [[row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=False)] for row in rows]
         blocks.append("\n  ".join([title, *map("   ".join, lines)]))
     return "\n\n".join([*blocks, "\n".join(notes)]).rstrip()
 

@@ -1,7 +1,5 @@
 """Keep the finished levels of a solve in a file, and resume from them."""
 
-from __future__ import annotations
-
 import os
 
 from semnet.errors import FileError

@@ -1,7 +1,5 @@
 """One safetensors file that holds a JSON document and arrays, versioned, checksummed and written atomically."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import json

@@ -1,7 +1,5 @@
 """Digests of Python values that are the same in every process, covering code and all that it reaches."""
 
-from __future__ import annotations
-
 import copyreg
 import dataclasses
 import enum
@@ -179,7 +177,7 @@ def _followed(scope: Mapping[str, Any], name: str, attributes: list[str]) -> Any
 def _imported(name: str) -> types.ModuleType:
     try:
         return importlib.import_module(name)
-    except (ImportError, ValueError):
+    except ImportError, ValueError:
         raise Opaque(f"an import of {name!r} inside a function") from None
 
 

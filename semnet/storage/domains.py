@@ -1,7 +1,5 @@
 """Describe policy domains as JSON, and match a description with a game's domain."""
 
-from __future__ import annotations
-
 import collections
 import math
 from dataclasses import replace
@@ -77,7 +75,7 @@ def _restore(stored: list[Any], space: Space) -> Space:
             return Vector(details[0], _restore(details[1], space.parts[0]))
     elif isinstance(space, Product):
         if kind == "product" and len(details) == len(space.parts):
-            return Product(*map(_restore, details, space.parts))
+            return Product(*map(_restore, details, space.parts, strict=False))
     elif isinstance(space, OrNone):
         if kind == "or none":
             return OrNone(_restore(details[0], space.inner))

@@ -1,7 +1,5 @@
 """Tell whether stored results belong to a game: the same rules and the same parameters."""
 
-from __future__ import annotations
-
 import reprlib
 import sys
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The kinds of policy that a file can hold."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 

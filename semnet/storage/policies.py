@@ -1,7 +1,5 @@
 """Turn policies into JSON and arrays, and back."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from typing import Any

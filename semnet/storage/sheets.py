@@ -1,7 +1,5 @@
 """File names and CSV files that are safe whatever a game calls things."""
 
-from __future__ import annotations
-
 import numbers
 import re
 from pathlib import Path

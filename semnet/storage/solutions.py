@@ -1,7 +1,5 @@
 """Write a solution to a file, and read one back for a game."""
 
-from __future__ import annotations
-
 import math
 import os
 import typing

@@ -1,7 +1,5 @@
 """Run jobs on a Dask cluster."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 from collections.abc import Generator, Iterator
@@ -33,7 +31,7 @@ def connected(scheduler: Any) -> Iterator[Any]:
         yield client
 
 
-def on_cluster(jobs: Iterator[Job], client: Any) -> Generator[tuple[int, Outcome], None, None]:
+def on_cluster(jobs: Iterator[Job], client: Any) -> Generator[tuple[int, Outcome]]:
     """Each point's outcome, as it finishes. Dask itself gives the jobs of a lost worker to others."""
     from distributed import as_completed
 
@@ -64,7 +62,7 @@ def on_cluster(jobs: Iterator[Job], client: Any) -> Generator[tuple[int, Outcome
 def _outcome(future: Any) -> Outcome:
     try:
         answer = future.result()
-    except (CancelledError, OSError):
+    except CancelledError, OSError:
         raise
     except Exception as error:
         return Outcome.of_error(error)

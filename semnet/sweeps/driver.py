@@ -1,7 +1,5 @@
 """Run a sweep: build each point's game, hand it to a worker, and keep what comes back."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import os

@@ -1,7 +1,5 @@
 """The folder that keeps a sweep's finished points, and belongs to that sweep alone."""
 
-from __future__ import annotations
-
 import json
 import os
 import reprlib

@@ -1,7 +1,5 @@
 """Solve one point, and carry it to another process."""
 
-from __future__ import annotations
-
 import pickle
 import sys
 import threading

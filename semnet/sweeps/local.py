@@ -3,8 +3,6 @@
 The processes are started afresh and never import the caller's script, which `multiprocessing` would run again.
 """
 
-from __future__ import annotations
-
 import contextlib
 import os
 import pickle
@@ -49,7 +47,7 @@ class _Worker:
                 pickle.dump(packed, process.stdin)
                 process.stdin.flush()
                 return pickle.load(process.stdout)
-            except (EOFError, OSError, pickle.UnpicklingError):
+            except EOFError, OSError, pickle.UnpicklingError:
                 status = self.close()
         return Outcome(error=f"The worker died {_ATTEMPTS} times on this point, last with the exit status {status}.")
 
@@ -68,7 +66,7 @@ class _Worker:
         return process.wait()
 
 
-def on_cores(jobs: Iterator[Job], count: int) -> Generator[tuple[int, Outcome], None, None]:
+def on_cores(jobs: Iterator[Job], count: int) -> Generator[tuple[int, Outcome]]:
     """Each point's outcome, as it finishes. A job that cannot move is run in this process."""
     workers = [_Worker() for _ in range(count)]
     idle: queue.LifoQueue[_Worker] = queue.LifoQueue()

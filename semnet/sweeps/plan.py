@@ -1,7 +1,5 @@
 """The points of a sweep: every combination of the varied values, with every seed."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections import Counter

@@ -1,7 +1,5 @@
 """Line plots and heat maps of a sweep, with a row of panels for each player and a column for each level."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import math

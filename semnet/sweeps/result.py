@@ -1,7 +1,5 @@
 """The outcome of a sweep, as tidy tables."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass

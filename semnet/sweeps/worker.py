@@ -1,7 +1,5 @@
 """The program of a local worker, which answers the jobs on its standard input until that ends."""
 
-from __future__ import annotations
-
 import os
 import pickle
 import queue

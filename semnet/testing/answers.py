@@ -1,7 +1,5 @@
 """A function's answer as plain numbers, so that two answers can be compared."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

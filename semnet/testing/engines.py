@@ -1,7 +1,5 @@
 """Check that compiled code, tables, the interpreter and exact inference tell the same story."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping
 from typing import Any, get_args

@@ -1,7 +1,5 @@
 """Play one scripted episode in plain Python, checking all that each function returns."""
 
-from __future__ import annotations
-
 import contextlib
 import copy
 import functools

@@ -1,7 +1,5 @@
 """What a check gives back: a summary if it passes, and an error with the smallest case if it fails."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """`check_game`, and the replay of what it finds."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Search scripted episodes for a fault, and shrink the one that shows it."""
 
-from __future__ import annotations
-
 import itertools
 import random
 import time

@@ -1,13 +1,11 @@
 """Random games and policies, built from a source of whole numbers in which 0 is always the simplest choice."""
 
-from __future__ import annotations
-
 import inspect
 import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +20,6 @@ from semnet.model.net import Net
 from semnet.model.spaces import Finite, Real, Space
 from semnet.policies import LinearPolicy, Policy, Profile, TablePolicy, UniformPolicy
 from semnet.testing.scripts import value_of
-
-T = TypeVar("T")
 
 PLAYERS = ("ann", "bob", "cat")
 MOST_CELLS = 2**20
@@ -42,10 +38,10 @@ class Maker:
         self.tape.append(self.source(most))
         return self.tape[-1]
 
-    def one_of(self, options: Sequence[T]) -> T:
+    def one_of[T](self, options: Sequence[T]) -> T:
         return options[self.upto(len(options) - 1)]
 
-    def some_of(self, options: Sequence[T], most: int) -> list[T]:
+    def some_of[T](self, options: Sequence[T], most: int) -> list[T]:
         return [option for option in options if self.upto(1)][:most]
 
     def signed(self, most: int) -> int:

@@ -1,7 +1,5 @@
 """`check_method`, and the replay of what it finds."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 import time

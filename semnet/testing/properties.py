@@ -1,7 +1,5 @@
 """What an author knows to be true of a game, as checks on each stage of play."""
 
-from __future__ import annotations
-
 import copy
 import inspect
 import math
@@ -17,6 +15,7 @@ from semnet.model.domains import Domain
 from semnet.model.game import Game
 from semnet.model.nodes import PREVIOUS, Body, source_of
 from semnet.model.probing import describe
+from semnet.model.references import signature_of
 from semnet.testing.answers import TOLERANCE, alike
 from semnet.testing.failures import Fault, Row
 
@@ -68,7 +67,7 @@ def invariant(holds: Callable[..., Any], name: str | None = None) -> Property:
         raise ModelError(f"A property is a function of nodes, or one such as zero_sum(), not {holds!r}.")
     if any(holds is maker for maker in (zero_sum, bounded, symmetric, invariant)):
         raise ModelError(f"Call it to make the property: {holds.__name__}(...).")
-    arguments = inspect.signature(holds).parameters
+    arguments = signature_of(holds).parameters
 
     def watcher(game: Game) -> Watcher:
         known = [*game.nodes, *game.start_order, "stage", *game.constants]

@@ -1,7 +1,5 @@
 """Hold one response of a method to what the `Method` interface promises."""
 
-from __future__ import annotations
-
 import inspect
 import math
 from collections.abc import Sequence

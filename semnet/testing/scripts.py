@@ -1,7 +1,5 @@
 """Scripts: the choices that fix an episode, as whole numbers of which smaller means simpler."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace

@@ -1,12 +1,10 @@
 """Hypothesis strategies for values, policies, profiles, parameters, episodes and whole games."""
 
-from __future__ import annotations
-
 import functools
 import math
 import numbers
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from semnet.errors import ModelError, unknown
 from semnet.extras import require
@@ -26,7 +24,6 @@ else:
     hypothesis = require("hypothesis", extra="testing", purpose="Generating test cases")
     st = hypothesis.strategies
 
-T = TypeVar("T")
 
 __all__ = [
     "continuous_games",
@@ -61,7 +58,7 @@ def values(space: Space, *, largest: float = 1e6) -> st.SearchStrategy[Any]:
     return st.integers(int(low), int(high)) if isinstance(space, Integer) else st.floats(float(low), float(high))
 
 
-def made(build: Callable[[Maker], T]) -> st.SearchStrategy[T]:
+def made[T](build: Callable[[Maker], T]) -> st.SearchStrategy[T]:
     """What a maker builds from Hypothesis's numbers. A failing test also prints its description."""
 
     @st.composite

@@ -4,8 +4,6 @@ A grudge that is already held never changes again. A function without state has 
 wiped function that contradicts itself is at fault.
 """
 
-from __future__ import annotations
-
 import dis
 import functools
 import types

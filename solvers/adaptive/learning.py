@@ -1,7 +1,5 @@
 """Build an adaptive policy: a response to each hypothesis and to their mixture, and what each is worth."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Play in which one player's policy is chosen afresh before each stage."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
@@ -25,7 +23,7 @@ class Switching:
         step = _SwitchingStep(self)
         step.play()
         ends = np.cumsum([len(game.space(name).slots) for name in names]).tolist()
-        self._spans, self._width = dict(zip(names, map(slice, [0, *ends], ends), strict=True)), ends[-1]
+        self._spans, self._width = dict(zip(names, map(slice, [0, *ends], ends, strict=False), strict=True)), ends[-1]
         self._program = step.program([code for name in names for code in step.values[name]])
 
     def stage(self, state: np.ndarray, key: int, choices: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:

@@ -1,7 +1,5 @@
 """The adaptive policy: at each stage, the response that is worth most under the posterior."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

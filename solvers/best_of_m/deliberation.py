@@ -1,7 +1,5 @@
 """Choosing among candidate actions by their weighted mean reward in imagined worlds, for many observations at once."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass

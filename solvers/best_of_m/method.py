@@ -1,7 +1,5 @@
 """The settings of best-of-m, and the checks that its policies can be played."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any

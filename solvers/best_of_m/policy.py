@@ -1,7 +1,5 @@
 """The policy that deliberates afresh at every decision, and how a file holds it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

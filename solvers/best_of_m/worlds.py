@@ -1,7 +1,5 @@
 """The stage of an imagined world: it is weighed by a decision's observation, and then plays a candidate action."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The learner for real actions, to which `Sarsa` hands the players who have any."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from semnet.model.game import Game

@@ -4,8 +4,6 @@ Arrays have a row per number of the action or per action tried, and a column per
 spreads from the centre, so a bounded one runs from -1 to 1.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """One step of learning for a player with real actions, and perhaps finite ones too."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np
@@ -94,7 +92,7 @@ class Learner:
         if most > 1:
             visits = self._explore(_PROBE_VISITS, how)
             whole = self._advantages(visits, most)
-            while steps < most and not all(map(_sees, self._advantages(visits, steps), whole)):
+            while steps < most and not all(map(_sees, self._advantages(visits, steps), whole, strict=True)):
                 steps = max(steps + 1, round(1.5 * steps))
         return min(steps, most)
 

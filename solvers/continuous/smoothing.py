@@ -1,7 +1,5 @@
 """Least squares that departs from an affine function only as far as the data support."""
 
-from __future__ import annotations
-
 import numpy as np
 
 _PENALTIES = np.append(10.0 ** np.arange(-6, 1.1, 0.5), np.inf)

@@ -1,7 +1,5 @@
 """Rounds of learning real actions, until the policy has settled."""
 
-from __future__ import annotations
-
 import math
 import time
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """A game in which each real decision of a player becomes a finite one: which trial of its actor to play."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """What the equilibrium concepts share: the exact game, the checkpoint, and the making of a solution."""
 
-from __future__ import annotations
-
 import os
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Nash equilibria as the limit of the logit branch, refined by Newton's method on the limit's support."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The equations of a logit equilibrium, and the linear systems that Newton's method needs from them."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 
 import numpy as np

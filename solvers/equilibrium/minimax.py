@@ -4,8 +4,6 @@ A library's simplex method would return a corner that depends on the order of th
 they end inside the set of optimal strategies, so that actions that are alike get equal shares.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu

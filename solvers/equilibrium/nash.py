@@ -1,7 +1,5 @@
 """Nash equilibrium, by the surest method that the game allows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar

@@ -1,7 +1,5 @@
 """Quantal response equilibrium in agent form, with logit choice (McKelvey and Palfrey, 1995 and 1998)."""
 
-from __future__ import annotations
-
 import math
 import numbers
 from collections.abc import Iterable

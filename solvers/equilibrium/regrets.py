@@ -1,7 +1,5 @@
 """What each player would gain by a best response to a profile."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

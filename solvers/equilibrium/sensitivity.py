@@ -1,7 +1,5 @@
 """Action values as a function of log-probabilities, with their derivatives, on the layers of an exact game."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """Solve a two-player constant-sum game of perfect recall in its sequence form (Koller, Megiddo and von Stengel)."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 

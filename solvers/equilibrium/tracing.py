@@ -1,7 +1,5 @@
 """Follow the branch of logit equilibria from uniform play, by prediction and correction (Turocy, 2005)."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

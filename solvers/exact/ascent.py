@@ -1,7 +1,5 @@
 """Policy improvement for a player who forgets, whose best policy may be random."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -3,8 +3,6 @@
 A *region* gives each information set a simplex of mixed actions. Its bound lets every state pick its own corner.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

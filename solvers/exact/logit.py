@@ -1,7 +1,5 @@
 """The logit response: each action in proportion to exp(precision x its value under that same response)."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Generator
 
 import numpy as np

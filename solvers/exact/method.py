@@ -1,7 +1,5 @@
 """The method that responds by exact inference."""
 
-from __future__ import annotations
-
 import contextlib
 import time
 from collections.abc import Sequence

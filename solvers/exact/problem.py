@@ -1,7 +1,5 @@
 """One player's choice in a finite game in which all the others are held still."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cached_property
 

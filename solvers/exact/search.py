@@ -1,7 +1,5 @@
 """Find a best response, and say how sure that is."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

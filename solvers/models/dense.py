@@ -1,7 +1,5 @@
 """The logit branch of a one-shot game, on its payoff array. A step costs a fraction of one on the layers."""
 
-from __future__ import annotations
-
 import itertools
 
 import numpy as np

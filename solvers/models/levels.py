@@ -1,7 +1,5 @@
 """A population of levels as a model to fit."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 

@@ -1,7 +1,5 @@
 """Quantal response equilibrium as a model to fit."""
 
-from __future__ import annotations
-
 import bisect
 import copy
 from collections.abc import Callable, Sequence

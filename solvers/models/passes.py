@@ -4,8 +4,6 @@ Opponents keep their levels for an episode, so arrays are `[state, edge or entry
 matrices take the last two axes as one.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache, cached_property, lru_cache
 from typing import Any

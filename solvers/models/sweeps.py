@@ -1,7 +1,5 @@
 """All logit levels of a finite game on one set of layers, which a fit builds once and sweeps many times."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What draws people to an action of a one-shot game, for any number of players."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """The default model of people: a cognitive hierarchy with leanings, beside followers of simple rules."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """The default model's parameters, and the values that they shrink towards."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

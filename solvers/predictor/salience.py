@@ -1,7 +1,5 @@
 """A hierarchy whose level 0 favours salient actions."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Solve algebraic Riccati equations, and return only what passes the checks."""
 
-from __future__ import annotations
-
 import contextlib
 import warnings
 from collections.abc import Iterator
@@ -240,7 +238,7 @@ def _equation(
 def _matrix(name: str, given: ArrayLike) -> np.ndarray:
     try:
         matrix = np.atleast_2d(given).astype(float, casting="same_kind")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ModelError(f"{name} must be a matrix of real numbers.") from None
     if not matrix.size or not np.isfinite(matrix).all():
         raise ModelError(f"{name} must hold finite numbers, and at least one.")

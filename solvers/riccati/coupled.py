@@ -1,7 +1,5 @@
 """Feedback Nash equilibria over an infinite horizon."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """The best linear defence against a mixture of attackers, and what it saves."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 from dataclasses import dataclass, replace
@@ -100,7 +98,7 @@ def _stack(name: str, given: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
     """An array with a first axis for the attacker. Each attacker's matrix may come flattened."""
     try:
         array = np.array(given, dtype=float, ndmin=1)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ModelError(f"{name} must be an array of numbers.") from None
     if array.shape[1:] not in (shape, (math.prod(shape),)) or not array.size or not np.isfinite(array).all():
         raise ModelError(f"{name} needs finite numbers in the shape {['attackers', *shape]}, not {list(array.shape)}.")

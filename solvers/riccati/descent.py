@@ -1,7 +1,5 @@
 """The best linear law where no Riccati equation gives it: against a mixture, or with one gain for all stages."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple

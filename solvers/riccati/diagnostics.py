@@ -1,7 +1,5 @@
 """Assumption 1 and Theorem 1 of the paper on attack identification, as the sufficient conditions that they are."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The feedback Nash equilibrium of a linear-quadratic game, and the regret of any linear profile."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

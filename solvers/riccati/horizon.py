@@ -1,7 +1,5 @@
 """Feedback laws over a finite horizon, backward from the last stage."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 

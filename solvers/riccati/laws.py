@@ -1,7 +1,5 @@
 """Turn policies into linear laws, and back."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Sequence

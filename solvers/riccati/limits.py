@@ -1,7 +1,5 @@
 """The smallest gamma at which a game has a solution."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 import numbers

@@ -1,7 +1,5 @@
 """Solve the Lyapunov equations of one closed loop, which also tells whether it is stable."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The method that responds by Riccati equations."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

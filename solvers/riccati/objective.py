@@ -1,7 +1,5 @@
 """The expected cost of one linear law over several problems, with its gradient."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What some players minimise, once the others' linear laws are put into the dynamics and the costs."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """A best response over an infinite horizon, and the offsets that go with optimal gains."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

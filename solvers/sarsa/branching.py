@@ -1,7 +1,5 @@
 """The stage that the learner plays: exploration up to a branch point, a forced action there, and the policy after."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

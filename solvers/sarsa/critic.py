@@ -1,7 +1,5 @@
 """The reward still to come from a state, which stands in for the rest of an episode when a rollout is cut short."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A network that fits a stream of batches, and scales its own inputs and targets."""
 
-from __future__ import annotations
-
 import itertools
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A table of action values in which neighbouring observations share their evidence through a network."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from semnet.compiler.devices import beside, fetched

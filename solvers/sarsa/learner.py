@@ -1,7 +1,5 @@
 """One step of learning: explore, try every action, and move the action values towards what followed."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 from dataclasses import dataclass, replace

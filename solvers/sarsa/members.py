@@ -1,7 +1,5 @@
 """The response of one member of a population: learned by a few members of each world, and judged with one."""
 
-from __future__ import annotations
-
 import math
 import time
 

@@ -1,7 +1,5 @@
 """The settings of the default learner."""
 
-from __future__ import annotations
-
 import numbers
 from dataclasses import dataclass
 

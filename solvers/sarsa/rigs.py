@@ -1,7 +1,5 @@
 """The learner's compiled stage, which a game keeps so that the player's next response need not translate it again."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator
 

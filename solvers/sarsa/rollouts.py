@@ -1,7 +1,5 @@
 """The learner's use of the model: explore, restart from visited states to try every action, and score a policy."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """How the learner's effort grows from round to round."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Rounds of learning towards a logit response, which stop when the policy no longer moves."""
 
-from __future__ import annotations
-
 import math
 import time
 from dataclasses import replace

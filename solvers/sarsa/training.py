@@ -1,7 +1,5 @@
 """Rounds of learning, which keep the best policy and stop when more effort no longer pays."""
 
-from __future__ import annotations
-
 import functools
 import math
 import time

@@ -4,8 +4,6 @@ Arrays have a row per action or code, and a column per visit. An advantage is a 
 The policy is greedy, or with a `precision` it is the logit choice.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

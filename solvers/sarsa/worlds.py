@@ -1,7 +1,5 @@
 """The learner's use of a population: a few members of each world explore, and try every action in copies of it."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from typing import NamedTuple

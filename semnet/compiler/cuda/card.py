@@ -1,7 +1,5 @@
 """A GPU as a device."""
 
-from __future__ import annotations
-
 import functools
 import tempfile
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """A kernel on a GPU: each thread plays an episode, and leaves it to the processor if Python must answer."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

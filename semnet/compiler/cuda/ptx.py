@@ -1,7 +1,5 @@
 """PTX from an LLVM module. The GPU's driver turns that into machine code, and keeps it."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import llvmlite.binding as llvm

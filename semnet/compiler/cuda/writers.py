@@ -1,7 +1,5 @@
 """The writer's vocabulary for a GPU, on which a thread takes the place of a lane."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from llvmlite import ir
