@@ -8,23 +8,19 @@ import jax.numpy as jnp
 from . import batches, rules
 
 
-def totals(key: jax.Array, size: int, unroll: int = 1) -> tuple[jax.Array, jax.Array]:
+# XLA leaves AVX-512 registers half empty unless asked.
+@partial(jax.jit, static_argnames="size", compiler_options={"xla_cpu_prefer_vector_width": 512})
+def episode_totals(seed: int, number: int, size: int) -> tuple[jax.Array, jax.Array]:
     def stage(carry: tuple, key: jax.Array) -> tuple[tuple, None]:
         grid, defender, attacker = carry
         load = jax.random.uniform(key, (size,), minval=rules.LOAD_LOW, maxval=rules.LOAD_HIGH)
         grid = rules.step(jnp, grid, rules.level0_move(jnp, grid), load)
         return (grid, defender + rules.defender_reward(grid), attacker + rules.attacker_reward(grid)), None
 
-    keys = jax.random.split(key, rules.HORIZON)
+    keys = jax.random.split(jax.random.fold_in(jax.random.key(seed), number), rules.HORIZON)
     zeros = jnp.zeros(size)
-    (_, defender, attacker), _ = jax.lax.scan(stage, (rules.start(zeros).grid, zeros, zeros), keys, unroll=unroll)
+    (_, defender, attacker), _ = jax.lax.scan(stage, (rules.start(zeros).grid, zeros, zeros), keys)
     return defender, attacker
-
-
-# XLA leaves AVX-512 registers half empty unless asked.
-@partial(jax.jit, static_argnames="size", compiler_options={"xla_cpu_prefer_vector_width": 512})
-def episode_totals(seed: int, number: int, size: int) -> tuple[jax.Array, jax.Array]:
-    return totals(jax.random.fold_in(jax.random.key(seed), number), size)
 
 
 def mean_rewards(

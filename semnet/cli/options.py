@@ -24,7 +24,6 @@ Seed = Annotated[int, typer.Option(min=0, help="The seed of all random numbers."
 Shown = Annotated[
     list[str] | None, typer.Option("--show", metavar="NODE[,NODE]", help="The nodes of one panel. May be repeated.")
 ]
-Device = Annotated[str, typer.Option(metavar="cpu|cuda", help="Simulate and learn on the processor, or on a GPU.")]
 Threads = Annotated[int | None, typer.Option(min=1, help="The threads to use; by default, one for each core.")]
 
 

@@ -54,7 +54,7 @@ def records(solution: Solution) -> dict[str, Any]:
     }
 
 
-def solve_in(folder: Path, game: Game, concept: Concept, *, seed: int, threads: int | None, device: str) -> Solution:
+def solve_in(folder: Path, game: Game, concept: Concept, *, seed: int, threads: int | None) -> Solution:
     """Solve with a checkpoint in the folder. What another solve or the user put there is never replaced."""
     if folder.exists() and not folder.is_dir():
         raise FileError(f"{folder} is a file, and --out needs a folder.")
@@ -67,9 +67,7 @@ def solve_in(folder: Path, game: Game, concept: Concept, *, seed: int, threads: 
         raise _refusal(f"The game reaches {obstacle}, so there is no telling whether {path} is its solution.")
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        solution = sn.solve(
-            game, concept, seed=seed, threads=threads, checkpoint=None if obstacle else path, device=device
-        )
+        solution = sn.solve(game, concept, seed=seed, threads=threads, checkpoint=None if obstacle else path)
     except FileError as error:
         raise FileError(str(error).replace("checkpoint=", "--out")) from error
     if solution.settings is None:

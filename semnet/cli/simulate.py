@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from semnet.cli.options import Device, GameName, Json, Seed, Settings, Shown, Threads, assignments
+from semnet.cli.options import GameName, Json, Seed, Settings, Shown, Threads, assignments
 from semnet.cli.output import Output, Table, wrote
 
 if TYPE_CHECKING:
@@ -35,7 +35,6 @@ def simulate(
     shown: Shown = None,
     seed: Seed = 0,
     threads: Threads = None,
-    device: Device = "cpu",
     settings: Settings = None,
     json: Json = False,
 ) -> Output:
@@ -59,15 +58,13 @@ def simulate(
     if csv:
         from semnet.storage.sheets import write_csv
 
-        played = sn.simulate(
-            game, profile, episodes=episodes or CSV_EPISODES, seed=seed, threads=threads, device=device
-        )
+        played = sn.simulate(game, profile, episodes=episodes or CSV_EPISODES, seed=seed, threads=threads)
         write_csv(played.to_frame(), csv)
     files = [path for path in (plot, csv) if path]
 
     from semnet.solving.tables import with_error
 
-    values = sn.evaluate(game, profile, episodes=episodes, seed=seed, threads=threads, device=device)
+    values = sn.evaluate(game, profile, episodes=episodes, seed=seed, threads=threads)
     records = [
         {"player": player, "level": levels.get(player), "value": v.value, "stderr": v.stderr, "status": v.status}
         for player, v in values.items()

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from semnet.cli.concepts import DEFAULT_CONCEPT, ConceptName, Level, MethodName, Order, Precision, Tau, chosen_concept
-from semnet.cli.options import Device, GameName, Json, Seed, Settings, Shown, Threads
+from semnet.cli.options import GameName, Json, Seed, Settings, Shown, Threads
 from semnet.cli.output import Output, wrote
 
 
@@ -30,7 +30,6 @@ def solve(
     shown: Shown = None,
     seed: Seed = 0,
     threads: Threads = None,
-    device: Device = "cpu",
     settings: Settings = None,
     json: Json = False,
 ) -> Output:
@@ -48,10 +47,10 @@ def solve(
         raise typer.BadParameter(f"the concept {concept!r} has no levels to bound.", param_hint="--bound")
     loaded = load(name, settings)
     if out is None:
-        solution, files = sn.solve(loaded.game, chosen, seed=seed, threads=threads, device=device), []
+        solution, files = sn.solve(loaded.game, chosen, seed=seed, threads=threads), []
     else:
         panels = loaded.panels(shown)
-        solution = results.solve_in(out, loaded.game, chosen, seed=seed, threads=threads, device=device)
+        solution = results.solve_in(out, loaded.game, chosen, seed=seed, threads=threads)
         files = results.write_report(out, solution, panels)
     data: dict[str, Any] = {"game": loaded.game.name, "concept": concept, "seed": seed}
     data, texts = data | results.records(solution) | {"files": files}, [str(solution)]

@@ -1,13 +1,14 @@
 """A graph as a callable kernel: its code, and the constants and arrays that the code reads."""
 
 import ctypes
-import functools
+import math
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from semnet.compiler import devices, emit, native, vectors
+from semnet.compiler import emit, native, vectors
 from semnet.compiler.graph import Op, needed
 from semnet.compiler.writer import has_wide_registers
 
@@ -28,6 +29,18 @@ def padded(episodes: int) -> int:
     return -(-episodes // WIDEST) * WIDEST
 
 
+class Workspace(threading.local):
+    """Arrays that each thread reuses, because the page faults of fresh memory can cost more than a kernel does."""
+
+    def array(self, name: str, *shape: int, dtype: type = np.float64) -> np.ndarray:
+        """An array in place of the last with this name. It starts on a cache line, so no vector straddles two."""
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        if len(vars(self).get(name, ())) < size or name not in vars(self):
+            raw = np.empty(size + 64, dtype=np.uint8)
+            vars(self)[name] = raw[-raw.ctypes.data % 64 :]
+        return vars(self)[name][:size].view(dtype).reshape(shape)
+
+
 def _lanes(ops: Sequence[Op]) -> int:
     """A short stage needs many episodes in flight to hide its latency. A long one would only compile more slowly."""
     size = sum(10 if op.name == "replay" else op.name != "constant" for op in ops)
@@ -46,8 +59,7 @@ class Kernel:
     def __init__(self, updates: Mapping[int, Op], records: Sequence[Op], goes_on: Op, checks: Sequence[Op]) -> None:
         ops = needed([*updates.values(), *records, goes_on, *checks])
         positions = {op: at for at, op in enumerate(ops)}
-        self.arrays: dict[int, np.ndarray] = {}
-        """By their places in `pool`, which holds the bits of each constant and the address of each array."""
+        self._arrays: list[np.ndarray] = []
         self._widths = {op.data[0]: len(op.args) - 1 for op in ops if op.name == "replay"}
         pool: list[int] = []
         lines = []
@@ -57,50 +69,37 @@ class Kernel:
                 name = "literal"  # LLVM has shorter code for these. Other numbers are data, and share their code.
             elif name in ("constant", "gather", "array"):
                 data = len(pool)
-                pool.append(self._pooled(op, data))
+                pool.append(self._pooled(op))
             lines.append(emit.Line(name, op.type, tuple([positions[arg] for arg in op.args]), data))
-        self.pool = np.array(pool, dtype=np.uint64)
+        self._pool = np.array(pool, dtype=np.uint64)
         self._rows = 1 + max(
             [*updates, *(op.data for op in ops if op.name in ("input", "first") and op.type == "real")]
         )
-        self.listing = emit.Listing(
+        self._listing = emit.Listing(
             tuple(lines),
             tuple((row, positions[op]) for row, op in updates.items()),
             tuple(positions[op] for op in records),
             positions[goes_on],
             _lanes(ops),
         )
+        self._native = native.load(self._listing.description, lambda: vectors.module(self._listing))
+        self._entry = _Entry(self._native.address)
 
-    @functools.cached_property
-    def _code(self) -> tuple[Any, native.Native]:
-        found = native.load(self.listing.description, lambda: vectors.module(self.listing))
-        return _Entry(found.address), found
-
-    @functools.cached_property
-    def _launcher(self) -> Any:
-        from semnet.compiler.cuda.episodes import Launcher
-
-        return Launcher(self.listing, len(self.pool))
-
-    def _pooled(self, op: Op, slot: int) -> int:
+    def _pooled(self, op: Op) -> int:
         if op.name == "constant":
             return op.data if op.type == "word" else int(np.float64(op.data).view(np.uint64))
-        self.arrays[slot] = op.data
+        self._arrays.append(op.data)
         return op.data.ctypes.data
 
     def run(self, state: np.ndarray, steps: int, key: int, replay: Replay, records: np.ndarray | None = None) -> None:
         """Advance `state[row, episode]` in place by up to `steps` steps, filling `records[step, record, episode]`.
 
         The interpreter lock is released, except while `replay` runs. What that raises is raised here.
-        It runs on the device that holds the state.
         """
-        episodes, lanes, width = state.shape[1], self.listing.lanes, len(self.listing.records)
+        episodes, lanes, width = state.shape[1], self._listing.lanes, len(self._listing.records)
         assert state.flags.c_contiguous and state.dtype == float and len(state) >= self._rows
         assert steps > 0 and episodes > 0 and episodes % WIDEST == 0
         assert records is None or (records.flags.c_contiguous and records.shape == (steps, width, episodes))
-        if devices.holding(state) is not devices.CPU:
-            self._launcher.run(self, state, steps, key, replay, records)
-            return
         exchange: Any = (ctypes.c_double * (lanes * max([2, *self._widths.values()])))()
         raised: list[BaseException] = []
 
@@ -116,6 +115,6 @@ class Kernel:
             return len(raised)
 
         place = None if records is None else records.ctypes.data
-        self._code[0](state.ctypes.data, episodes, steps, key, place, self.pool.ctypes.data, exchange, _Host(host))
+        self._entry(state.ctypes.data, episodes, steps, key, place, self._pool.ctypes.data, exchange, _Host(host))
         if raised:
             raise raised[0]

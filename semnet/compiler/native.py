@@ -22,7 +22,7 @@ _KEPT_IN_MEMORY, _KEPT_ON_DISK = 256, 2000
 _OPTIMISED_LINES = 120_000
 """Beyond this LLVM's optimiser, whose time grows faster than the code does, is left out."""
 _lock = threading.Lock()
-_loaded: OrderedDict[str, Any] = OrderedDict()
+_loaded: OrderedDict[str, Native] = OrderedDict()
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def processor() -> tuple[str, str]:
 
 @functools.cache
 def _toolchain() -> bytes:
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     return hashlib.sha256(repr((llvmlite.__version__, llvm.get_process_triple())).encode() + sources).digest()
 
 
@@ -62,28 +62,13 @@ def load(description: object, write: Callable[[], Any]) -> Native:
 
     Nothing else of the user's is in the key, and so the cache cannot go stale.
     """
-    return kept((processor(), description), lambda: _object_code(str(write())), _linked)
-
-
-def _object_code(text: str) -> bytes:
-    module = llvm.parse_assembly(text)
-    module.verify()
-    return _machine(2 if text.count("\n") <= _OPTIMISED_LINES else 0).emit_object(module)
-
-
-def _linked(code: bytes) -> Native:
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
-    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-    engine.finalize_object()
-    return Native(engine.get_function_address(ENTRY), engine)
-
-
-def kept[T](description: object, make: Callable[[], bytes], link: Callable[[bytes], T]) -> T:
-    """`link(make())`, where the code that `make` gives is kept on disk, and the result in memory."""
-    key = hashlib.sha256(_toolchain() + repr(description).encode()).hexdigest()
+    key = hashlib.sha256(_toolchain() + repr((processor(), description)).encode()).hexdigest()
     with _lock:
         if key not in _loaded:
-            _loaded[key] = link(_stored(cache_folder() / f"{key}.kernel", make))
+            engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
+            engine.add_object_file(llvm.ObjectFileRef.from_data(_object_code(cache_folder() / f"{key}.kernel", write)))
+            engine.finalize_object()
+            _loaded[key] = Native(engine.get_function_address(ENTRY), engine)
             if len(_loaded) > _KEPT_IN_MEMORY:
                 _loaded.popitem(last=False)
         _loaded.move_to_end(key)
@@ -94,13 +79,15 @@ def _seal(path: Path, code: bytes) -> bytes:
     return hashlib.sha256(path.name.encode() + code).digest()
 
 
-def _stored(path: Path, make: Callable[[], bytes]) -> bytes:
+def _object_code(path: Path, write: Callable[[], Any]) -> bytes:
     """The cached code if it is whole, or else new code. A cache that cannot be used only costs time."""
     with contextlib.suppress(OSError):
         stored = path.read_bytes()
         if _seal(path, stored[32:]) == stored[:32]:
             return stored[32:]
-    code = make()
+    module = llvm.parse_assembly(text := str(write()))
+    module.verify()
+    code = _machine(2 if text.count("\n") <= _OPTIMISED_LINES else 0).emit_object(module)
     with contextlib.suppress(OSError):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.write_bytes(_seal(path, code) + code)

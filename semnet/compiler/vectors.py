@@ -1,4 +1,4 @@
-"""A kernel's code for the processor, which plays one vector of episodes after another."""
+"""How a kernel plays one vector of episodes after another, and reaches its constants, the C library and Python."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,8 @@ class _Vectors(Emitter):
 
     def write(self) -> ir.Module:
         self.w.repeat(self.w.udiv(self.stride, INT(self.w.lanes)), self._episodes)
-        return self.w.finish()
+        self.w.ret(INT(0))
+        return self.w.module
 
     def _pooled(self, scalar: ir.Type, slot: int) -> Value:
         return self.w.read(self.pool, scalar, slot)

@@ -19,19 +19,12 @@ def has_wide_registers() -> bool:
 class Writer(ir.IRBuilder):
     """Writes the one function of a new module, on vectors of `lanes` scalars. Offsets count scalars."""
 
-    returns: ir.Type = INT
-    alignment: int | None = 4
-
     def __init__(self, lanes: int, *arguments: ir.Type) -> None:
         self.lanes = lanes
-        function = ir.Function(ir.Module(), ir.FunctionType(self.returns, arguments), ENTRY)
+        function = ir.Function(ir.Module(), ir.FunctionType(INT, arguments), ENTRY)
         super().__init__(function.append_basic_block())
 
-    def finish(self) -> ir.Module:
-        self.ret(INT(0))
-        return self.module
-
-    def vector(self, scalar: ir.Type) -> ir.Type:
+    def vector(self, scalar: ir.Type) -> ir.VectorType:
         return ir.VectorType(scalar, self.lanes)
 
     def integer(self, value: Any) -> Value:
@@ -60,10 +53,10 @@ class Writer(ir.IRBuilder):
         return self.load(self.at(base, scalar, offset), typ=scalar)
 
     def read_vector(self, base: Value, scalar: ir.Type, offset: Any = 0) -> Value:
-        return self.load(self.at(base, scalar, offset), typ=self.vector(scalar), align=self.alignment)
+        return self.load(self.at(base, scalar, offset), typ=self.vector(scalar), align=4)
 
     def write(self, value: Value, base: Value, offset: Any = 0) -> None:
-        self.store(value, self.at(base, getattr(value.type, "element", value.type), offset), align=self.alignment)
+        self.store(value, self.at(base, getattr(value.type, "element", value.type), offset), align=4)
 
     def spread(self, scalar: Value) -> Value:
         """A vector with the scalar in every lane."""
@@ -81,17 +74,6 @@ class Writer(ir.IRBuilder):
 
     def intrinsic(self, name: str, *args: Value) -> Value:
         return self.external(f"llvm.{name}.v{self.lanes}{args[0].type.element.intrinsic_name}", args[0].type, *args)
-
-    def total(self, start: Value, vector: Value) -> Value:
-        """`start` plus the lanes of a float32 vector."""
-        total = self.external(f"llvm.vector.reduce.fadd.v{self.lanes}f32", SINGLE, start, vector)
-        total.fastmath.add("reassoc")
-        return total
-
-    def each(self, count: int, body: Callable[[Value], None]) -> None:
-        """Run `body(index)` for each index below `count`, in any order."""
-        if count:
-            self.repeat(count, body)
 
     def repeat(self, count: Any, body: Callable[..., Sequence[Value] | None], *carried: Value) -> Sequence[Value]:
         """Run `carried = body(index, *carried)` for each index below `count`, which is at least 1."""
@@ -143,8 +125,9 @@ class Writer(ir.IRBuilder):
         `right` a vector.
         """
         rows, inner, columns = shape
-        height, width = self.tile(columns)
-        blocks = columns // width
+        sums = (256 if has_wide_registers() else 64) // self.lanes
+        width = next(n for n in (4, 2, 1) if columns % n == 0 and n * n <= sums)
+        height = min(sums // width, 8)
 
         def tile(top: Value, count: int, block: Value) -> None:
             tile_rows = [self.add(top, INT(row)) for row in range(count)]
@@ -161,18 +144,13 @@ class Writer(ir.IRBuilder):
                 for column in tile_columns:
                     finish(row, column, next(totals))
 
-        def whole_tile(index: Value) -> None:
-            tile(self.mul(self.udiv(index, INT(blocks)), INT(height)), height, self.urem(index, INT(blocks)))
+        def band(top: Value, count: int) -> None:
+            self.repeat(columns // width, lambda block: tile(top, count, block))
 
-        self.each(rows // height * blocks, whole_tile)
-        if rest := rows % height:
-            self.each(blocks, lambda block: tile(INT(rows - rest), rest, block))
-
-    def tile(self, columns: int) -> tuple[int, int]:
-        """The rows and vectors of a product that are summed at once, if a row has so many vectors."""
-        sums = (256 if has_wide_registers() else 64) // self.lanes
-        width = next(n for n in (4, 2, 1) if columns % n == 0 and n * n <= sums)
-        return min(sums // width, 8), width
+        if rows >= height:
+            self.repeat(rows // height, lambda index: band(self.mul(index, INT(height)), height))
+        if rows % height:
+            band(INT(rows - rows % height), rows % height)
 
     def rectified(self, value: Value) -> Value:
         zero = value.type(None)

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from semnet.compiler.devices import CPU, Device
 from semnet.compiler.graph import Op
 from semnet.engine.neighbours import Queue, totals
 from semnet.engine.routes import Kind
@@ -17,7 +16,6 @@ from semnet.model.spaces import Finite, Integer
 from semnet.policies import OneAmong, Policy, Profile
 
 _LANES = 6000
-_STATE_BYTES = 2**29
 
 
 class MemberStep(Step):
@@ -44,11 +42,10 @@ class Crowd(Layout):
     plays_populations = True
     step_type = MemberStep
 
-    def __init__(
-        self, game: Game, profile: Profile, wanted: Iterable[str], route: Kind | None = None, device: Device = CPU
-    ) -> None:
-        super().__init__(game, profile, wanted, route, device)
+    def __init__(self, game: Game, profile: Profile, wanted: Iterable[str], route: Kind | None = None) -> None:
+        super().__init__(game, profile, wanted, route)
         self.size = int(game.population or 1)
+        self.batch = max(1, _LANES // self.size)
         self.singles_out = any(isinstance(policy, OneAmong) for policy in profile.values())
         played = [name for name in game.nodes if name in self.during and name not in game.fixed]
         self.held = {"stage": range(STAGE, STAGE + 1), **self.rows}
@@ -67,15 +64,11 @@ class Crowd(Layout):
         for depth, group in itertools.groupby(sorted(played, key=depths.__getitem__), depths.__getitem__):
             names = list(group)
             self._phases.append(names if depth % 2 else self._program(names))
-        self.batch = self._worlds(_LANES)
         self.interpreted = any(isinstance(phase, Program) and phase.interpreted for phase in self._phases)
-
-    def _worlds(self, lanes: int) -> int:
-        return max(1, min(lanes * self.device.room, max(_LANES, _STATE_BYTES // (8 * self.height))) // self.size)
 
     def batches(self, worlds: int) -> range:
         """The first world of each batch of a run. A long run has larger batches, which leave less to Python."""
-        return range(0, worlds, max(self.batch, min(self._worlds(4 * _LANES), worlds // 4)))
+        return range(0, worlds, max(self.batch, min(4 * _LANES // self.size, worlds // 4)))
 
     def initial(self, step: Step, name: str) -> Sequence[Op]:
         if name in self.game.nodes and isinstance(reading_of(self.game.nodes[name]), Index):
@@ -126,14 +119,14 @@ class Crowd(Layout):
 
     def returns(self, first: int, worlds: int, key: int) -> np.ndarray:
         """Each world's discounted reward: that of the member who is singled out, or else the mean over all."""
-        apart, total = self.singled_out(first, worlds), self.device.xp.zeros(worlds * self.size)
+        apart, total = self.singled_out(first, worlds), np.zeros(worlds * self.size)
         for stage, state in enumerate(self.onward(self.begin(first, worlds, key), worlds, key)):
             total += self.game.discount**stage * self.reward(state)
         return total[apart[:, 0]] if self.singles_out else total.reshape(worlds, -1).mean(axis=1)
 
     def _numbers(self, name: str, state: np.ndarray) -> np.ndarray:
         space, codes = self.game.space(name), state[self.held[name][0]]
-        return self.device.xp.array(space.labels, float)[codes.astype(np.intp)] if isinstance(space, Finite) else codes
+        return np.array(space.labels, dtype=float)[codes.astype(np.intp)] if isinstance(space, Finite) else codes
 
     def _groups(self, name: str | None, state: np.ndarray) -> np.ndarray | None:
         if name is None:

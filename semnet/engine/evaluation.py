@@ -5,11 +5,10 @@ import functools
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
-from semnet.compiler import devices
 from semnet.engine import threads as parallel
 from semnet.engine.batches import batches, spans
 from semnet.engine.crowds import Crowd
@@ -48,15 +47,6 @@ class Value:
         return self.value
 
 
-class _Play(NamedTuple):
-    """How episodes are played."""
-
-    key: int
-    threads: int | None
-    route: Kind | None
-    device: devices.Device
-
-
 @dataclass(frozen=True)
 class _Moments:
     count: int
@@ -65,11 +55,10 @@ class _Moments:
 
     @classmethod
     def of(cls, totals: np.ndarray) -> _Moments:
-        device, offsets = devices.holding(totals), totals - totals[:, :1]
-        mean = device.row_sums(offsets) / totals.shape[1]
+        offsets = totals - totals[:, :1]
+        mean = offsets.mean(axis=1)
         offsets -= mean[:, None]
-        offsets *= offsets
-        return cls(totals.shape[1], device.fetched(totals[:, 0] + mean), device.fetched(device.row_sums(offsets)))
+        return cls(totals.shape[1], totals[:, 0] + mean, np.einsum("pe,pe->p", offsets, offsets))
 
     def __add__(self, other: _Moments) -> _Moments:
         """The update of Chan, Golub and LeVeque (1979), which loses no precision to a large mean."""
@@ -87,14 +76,12 @@ def evaluate(
     threads: int | None = None,
     route: Kind | None = None,
     exact: bool = False,
-    device: str = "cpu",
 ) -> dict[str, Value]:
     """Each player's value when everyone follows `profile`, which is level 0 wherever it is silent.
 
     The values are exact if that is cheap, or if `exact` insists. Otherwise, and with `episodes` or `route`, they are
     estimates. The episodes are those that `simulate` gives for the same seed. `route` makes nodes take that
     route if they can. Linear policies in a linear-quadratic game have exact values, which may be infinite.
-    With `device="cuda"`, the same episodes are played on a GPU.
 
     >>> from semnet.games import grid
     >>> round(evaluate(grid.game(), episodes=20_000)["attacker"].value)
@@ -103,11 +90,10 @@ def evaluate(
     key, policies = streams.run_key(seed, "evaluation"), as_profile(game, profile)
     if threads is not None:
         parallel.count("threads", threads)
-    how = _Play(key, devices.named(device).threads(threads), route, devices.named(device))
     if exact and (episodes is not None or route):
         raise SolverError("episodes= and route= ask for a simulation, so exact=True cannot go with them.")
     if game.population and not exact:
-        return _member_value(*closed_loop(game, policies), episodes, how)
+        return _member_value(*closed_loop(game, policies), episodes, key, threads, route)
     refuse_population(game, "Exact evaluation")
     if episodes is None and not route and forms(game):
         try:
@@ -123,17 +109,19 @@ def evaluate(
             if exact:
                 raise
     game, policies = closed_loop(game, policies)
-    return (_endless if game.endless else _estimates)(game, policies, episodes, how)
+    return (_endless if game.endless else _estimates)(game, policies, episodes, key, threads, route)
 
 
-def _endless(game: Game, profile: Profile, episodes: int | None, how: _Play) -> dict[str, Value]:
+def _endless(
+    game: Game, profile: Profile, episodes: int | None, key: int, threads: int | None, route: Kind | None
+) -> dict[str, Value]:
     """Estimates from play that goes on until the rewards die out. If they do not, the error is infinite."""
     if any({"stage", "horizon"} & set(node.parents) for node in game.nodes.values()):
-        return _estimates(game, profile, episodes, how)  # Its rules end at the declared stage.
+        return _estimates(game, profile, episodes, key, threads, route)  # Its rules end at the declared stage.
 
     def over(stages: int, count: int | None) -> dict[str, Value]:
         longer = replace(game, horizon=stages)
-        return _estimates(longer, as_profile(longer, profile), count, how)
+        return _estimates(longer, as_profile(longer, profile), count, key, threads, route)
 
     shorter = over(game.horizon // 2 or 1, PILOT_EPISODES)
     with contextlib.suppress(RunError):  # An unstable loop overflows.
@@ -145,10 +133,11 @@ def _endless(game: Game, profile: Profile, episodes: int | None, how: _Play) -> 
     return {player: replace(value, stderr=math.inf) for player, value in over(game.horizon, episodes).items()}
 
 
-def _estimates(game: Game, profile: Profile, episodes: int | None, how: _Play) -> dict[str, Value]:
-    key, threads, route, device = how
+def _estimates(
+    game: Game, profile: Profile, episodes: int | None, key: int, threads: int | None, route: Kind | None
+) -> dict[str, Value]:
     rewards = [node.name for node in game.nodes.values() if node.kind == "reward"]
-    layout = Layout(game, profile, rewards, route, device)
+    layout = Layout(game, profile, rewards, route)
     step = PausingStep(layout)
     step.play()
     rows, weight = layout.reserve(len(game.players)), None
@@ -177,10 +166,11 @@ def _estimates(game: Game, profile: Profile, episodes: int | None, how: _Play) -
     return _values(game, play, firsts, 1 if program.interpreted else threads)
 
 
-def _member_value(game: Game, profile: Profile, episodes: int | None, how: _Play) -> dict[str, Value]:
+def _member_value(
+    game: Game, profile: Profile, episodes: int | None, key: int, threads: int | None, route: Kind | None
+) -> dict[str, Value]:
     """The value of a member of a population. Members of one world are not independent, so a world is one sample."""
-    key, threads, route, device = how
-    crowd = Crowd(game, profile, [node.name for node in game.nodes.values() if node.kind == "reward"], route, device)
+    crowd = Crowd(game, profile, [node.name for node in game.nodes.values() if node.kind == "reward"], route)
     if episodes is None:
         stages = DEFAULT_INTERPRETED_STAGES if crowd.interpreted else DEFAULT_STAGES
         episodes = max(FEWEST_WORLDS, stages // (game.horizon * crowd.size))

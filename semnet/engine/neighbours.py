@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from semnet.compiler.devices import holding
 from semnet.model.members import Nearest
 
 
@@ -12,11 +11,10 @@ def totals(values: np.ndarray, groups: np.ndarray | None, size: int, averaged: b
     >>> totals(np.array([1.0, 2, 4, 8]), None, 2, False)
     array([ 3.,  3., 12., 12.])
     """
-    device = holding(values)
-    cells = device.xp.arange(len(values)) // size
+    cells = np.arange(len(values)) // size
     if groups is not None:
         cells = np.unique(cells * (groups.max() + 1) + groups, return_inverse=True)[1]
-    sums = device.bin_sums(cells, values)
+    sums = np.bincount(cells, values)
     return (sums / np.bincount(cells) if averaged else sums)[cells]
 
 
@@ -26,13 +24,13 @@ class Queue:
     def __init__(self, positions: np.ndarray, groups: np.ndarray | None, size: int, ring: float | None) -> None:
         if ring and not 0 <= positions.min() <= positions.max() < ring:
             positions = positions % ring
-        lanes = holding(positions).xp.arange(len(positions))
+        lanes = np.arange(len(positions))
         worlds = lanes // size
         by_position = np.argsort(positions.reshape(-1, size), axis=1, kind="stable").ravel() + worlds * size
         groups = np.zeros_like(lanes) if groups is None else groups[by_position]
         # A group's worlds lie side by side, so an offset past the last group finds no other world's members.
         keys = groups * len(lanes) + lanes
-        order = np.argsort(groups.astype(np.min_scalar_type(int(groups.max()))), kind="stable")
+        order = np.argsort(groups.astype(np.min_scalar_type(groups.max())), kind="stable")
         self._size, self._ring, self._keys, self._members = size, ring, keys[order], by_position[order]
         self._cells, self._positions = self._keys // size, positions[self._members]
         self._places = np.empty_like(lanes)
@@ -46,8 +44,7 @@ class Queue:
             self._found[offset] = keys.searchsorted(keys + offset * len(keys))
         at = self._found[offset] + (-1 if reading.behind else int(not offset))
         wanted = self._cells + offset * len(keys) // size
-        inside = at.clip(0, len(keys) - 1)
-        beyond = np.flatnonzero((self._cells[inside] != wanted) | (at != inside))
+        beyond = np.flatnonzero((self._cells.take(at, mode="clip") != wanted) | (at < 0) | (at == len(keys)))
         cells = wanted[beyond]
         around = (keys.searchsorted((cells + reading.behind) * size) - reading.behind).clip(0, len(keys) - 1)
         at[beyond] = around

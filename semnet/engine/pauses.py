@@ -73,7 +73,6 @@ class PausingStep(Step):
         if not (isinstance(policy, BatchPolicy) and policy.shares_codes_with(self.game)):
             return super().follow(policy, wanted)
         domain = policy.domain
-        self.layout.device.refuse(f"the policy of {domain.decision!r} deliberates on the processor")
         asked = [(self.alive & wanted).choose(1, 0), unit(self.at, streams.salt(domain.decision))]
         asked += [code for name in domain.names for code in self.values[name]]
         question, answer = self.layout.reserve(len(asked)), self.layout.reserve(len(domain.actions.slots))

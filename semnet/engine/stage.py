@@ -9,7 +9,6 @@ import numpy as np
 from semnet.compiler import kernel as kernels
 from semnet.compiler.bounds import Bounds
 from semnet.compiler.codes import Codec
-from semnet.compiler.devices import CPU, Device
 from semnet.compiler.graph import Graph, Op, needed
 from semnet.compiler.numbers import FLOAT, Number, lift
 from semnet.engine import rules
@@ -32,16 +31,14 @@ class Layout:
 
     plays_populations = False
 
-    def __init__(
-        self, game: Game, profile: Profile, wanted: Iterable[str], route: Kind | None = None, device: Device = CPU
-    ) -> None:
+    def __init__(self, game: Game, profile: Profile, wanted: Iterable[str], route: Kind | None = None) -> None:
         if not self.plays_populations:
             refuse_population(game, "This feature")
         self.game, self.profile, self.router = game, profile, Router.of(game, route)
         self.stops = [name for name, node in game.nodes.items() if node.kind == "stop"]
         self.rows: dict[str, range] = {}
         self.height = STAGE + 1
-        self.device, self.workspace = device, device.workspace()
+        self.workspace = kernels.Workspace()
         self.during: set[str] = set()
         self._find([*wanted, *self.stops])
         carried = [name for name in game.start_order if name in self.during]
@@ -88,7 +85,7 @@ class Layout:
         """
         state = self.workspace.array("state", self.height, kernels.padded(episodes))
         state[STAGE:] = 0
-        state[EPISODE] = self.device.xp.arange(first, first + state.shape[1])
+        state[EPISODE] = np.arange(first, first + state.shape[1])
         state[STAGE, episodes:] = self.game.horizon
         if self.rows:
             self._start.run(state, 1, key)
@@ -163,8 +160,6 @@ class Step:
 
     def apply(self, fragment: Fragment, wanted: Op | None = None, **given: Sequence[Op]) -> Sequence[Op]:
         """The codes that a rule gives, in the episodes where they are wanted. `given` adds to `values`."""
-        if fragment.route.kind == "interpreter":
-            self.layout.device.refuse(f"{fragment.rule.title} runs in Python: {fragment.route.reason}")
         codes = [code for name in fragment.rule.inputs for code in given.get(name) or self.values[name]]
         *results, fault = self.graph.copy(fragment.ops, {"at": self.at, **dict(enumerate(codes))}, fragment.results)
         if not self._bounds.may_hold(fault):

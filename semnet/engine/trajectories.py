@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from semnet.compiler import devices
 from semnet.engine import threads as parallel
 from semnet.engine.batches import batches, spans
 from semnet.engine.crowds import Crowd
@@ -134,8 +133,7 @@ def _of_members(
         count = min(firsts.step, worlds - first)
         for stage, state in enumerate(crowd.onward(crowd.begin(first, count, key), count, key)):
             for name, record in codes.items():
-                held = state[crowd.held[name].start : crowd.held[name].stop]
-                record[first * crowd.size : (first + count) * crowd.size, stage] = devices.fetched(held).T
+                record[first * crowd.size : (first + count) * crowd.size, stage] = state[crowd.held[name]].T
 
     list(parallel.in_order(play, firsts, 1 if crowd.interpreted else threads))
     return MemberTrajectories(game, codes, np.full(lanes, game.horizon))
@@ -164,20 +162,16 @@ def simulate(
     threads: int | None = None,
     purpose: str = "evaluation",
     route: Kind | None = None,
-    device: str = "cpu",
 ) -> Trajectories:
     """Play and record episodes. `profile` is level 0 wherever it is silent.
 
     `nodes` limits the record, and may name `prev_x`. Runs with another `purpose` have unrelated random numbers.
-    With `device="cuda"`, the same episodes are played on a GPU.
 
     >>> from semnet.games import grid
     >>> simulate(grid.game(), episodes=3)["V2"].shape
     (3, 100)
     """
     key, total = streams.run_key(seed, purpose), parallel.count("episodes", episodes)
-    machine = devices.named(device)
-    threads = machine.threads(threads)
     names = list(dict.fromkeys(game.declared_nodes if nodes is None else [nodes] if isinstance(nodes, str) else nodes))
     widths = [len(game.space(name).slots) for name in names]
     for name in names:
@@ -189,9 +183,9 @@ def simulate(
             "Record fewer episodes, name fewer with nodes=, or use evaluate(), whose memory is flat."
         )
     if game.population:
-        crowd = Crowd(*closed_loop(game, as_profile(game, profile)), names, route, machine)
+        crowd = Crowd(*closed_loop(game, as_profile(game, profile)), names, route)
         return _of_members(game, crowd, names, total, key, threads)
-    layout = Layout(*closed_loop(game, as_profile(game, profile)), names, route, machine)
+    layout = Layout(*closed_loop(game, as_profile(game, profile)), names, route)
     step = PausingStep(layout)
     step.play()
     (played,) = layout.reserve()
@@ -206,8 +200,8 @@ def simulate(
         for start, length in spans(layout, state, max(len(record), 1)):
             span = layout.workspace.array("record", length, len(record), state.shape[1])
             program.run(state, length, key, span)
-            record[:, mine, start : start + length] = machine.fetched(span[:, :, :count].transpose(1, 2, 0))
-        lengths[mine] = machine.fetched(state[played, :count])
+            record[:, mine, start : start + length] = span[:, :, :count].transpose(1, 2, 0)
+        lengths[mine] = state[played, :count]
         if layout.stops:
             record[:, mine][:, np.arange(game.horizon) >= lengths[mine, None]] = np.nan
 

@@ -38,15 +38,13 @@ def solve(
     threads: int | None = None,
     progress: bool | Listener = True,
     checkpoint: str | os.PathLike[str] | None = None,
-    device: str = "cpu",
 ) -> Solution:
     """Solve a game by a concept, such as `LevelK(2)`. The result depends on `seed` and not on `threads`.
 
     Progress shows on a terminal or in a notebook unless `progress` is False. A function given there is called with
     `(player, level, point)` instead. The file `checkpoint` keeps each finished level, and the same call resumes
-    from it. With `device="cuda"`, the learner simulates and trains on a GPU.
+    from it.
     """
-    from semnet.compiler import devices
     from semnet.engine.threads import available
 
     if not isinstance(game, Game):
@@ -58,6 +56,5 @@ def solve(
     require_whole("seed", seed)
     threads = available() if threads is None else threads
     require_whole("threads", threads, 1)
-    devices.named(device)
     with reporting(progress) as listener:
-        return concept.solve(Run(game, int(seed), int(threads), listener, checkpoint, device))
+        return concept.solve(Run(game, int(seed), int(threads), listener, checkpoint))

@@ -27,7 +27,6 @@ class Task:
     `believed` has a policy for every decision. An opponent's may be a `Mixture`, and the player's own are only a
     starting point. `watch` is called with each new point of the curve and the best policies so far; it may raise
     to abandon the task. The answer must not depend on `threads`. With a `precision`, the response is the logit one.
-    `device` is where a method that `handles_gpu` simulates and learns.
     """
 
     game: Game
@@ -37,7 +36,6 @@ class Task:
     threads: int = 1
     watch: Callable[[Point, Profile], None] = lambda point, policies: None
     precision: float | None = None
-    device: str = "cpu"
 
 
 @dataclass(frozen=True)
@@ -69,8 +67,6 @@ class Method(ABC):
     """Whether the method may be chosen when the user names none."""
     handles_populations: ClassVar[bool] = False
     """Whether the method can respond for one member of a population, whose believed policies are `OneAmong`."""
-    handles_gpu: ClassVar[bool] = False
-    """Whether the method simulates on `task.device`, or not at all. Any other is refused when a GPU is asked for."""
     closed_form: ClassVar[bool] = False
     """Whether responses come from a formula. No other method is then asked, and none is worked out twice."""
 

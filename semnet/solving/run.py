@@ -50,7 +50,6 @@ class Run:
     threads: int
     listener: Listener
     checkpoint: str | os.PathLike[str] | None
-    device: str = "cpu"
 
     def respond(self, requests: Sequence[Request]) -> list[Response]:
         """The responses, in the order asked. An error in one, or Ctrl-C, stops the others at their next `watch`."""
@@ -79,10 +78,7 @@ class Run:
 
         seed = run_key(self.seed, "response", player, level) >> 1
         where = f"Level {level} of {player!r}, by {method.name!r}"
-        if self.device != "cpu" and not method.handles_gpu:
-            raise SolverError(f'{where}: the method cannot run on a GPU. Use device="cpu", or the method "sarsa".')
-        kind = Task if precision is None else _LogitTask
-        task = kind(game, player, believed, seed, threads, watch, precision, self.device)
+        task = (Task if precision is None else _LogitTask)(game, player, believed, seed, threads, watch, precision)
         try:
             response = method.respond(task)
         except SolverError as error:

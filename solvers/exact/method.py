@@ -37,7 +37,6 @@ class Exact(Method):
     """A true best response where the player has enough recall or the search is small, and else a local optimum."""
 
     name = "exact"
-    handles_gpu = True
 
     def assess(self, game: Game, player: str) -> Assessment:
         with contextlib.suppress(SolverError):

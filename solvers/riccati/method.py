@@ -33,7 +33,6 @@ class Riccati(Method):
     """
 
     name = "riccati"
-    handles_gpu = True
     closed_form = True
 
     def assess(self, game: Game, player: str) -> Assessment:

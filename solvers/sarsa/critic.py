@@ -46,4 +46,4 @@ class Critic:
     def learn(self, states: np.ndarray, returns: np.ndarray, pace: float) -> None:
         inputs, targets = self._replay.mixed(self._inputs(states), returns[None])
         passes = passes_over(len(returns), _REPLAYING_PASSES) if self._replays else _PASSES
-        self._fit.update(inputs, targets, np.ones_like(targets), passes * len(returns) / targets.size, _RATE * pace)
+        self._fit.update(inputs, targets, np.ones(targets.shape), passes * len(returns) / targets.size, _RATE * pace)

@@ -4,7 +4,6 @@ import itertools
 
 import numpy as np
 
-from semnet.compiler.devices import beside, fetched, holding
 from semnet.compiler.regression import BATCH, Forward, Regression, widened
 from semnet.model.spaces import Space
 from semnet.policies import Network
@@ -21,8 +20,7 @@ _USUAL_BATCH = 400
 
 def inputs_of(space: Space, codes: np.ndarray) -> np.ndarray:
     """A network's inputs, with a column for each column of codes."""
-    rows = features(space, list(codes))
-    return np.concatenate(rows).astype(float, copy=False).reshape(-1, codes.shape[1]) if rows else codes[:0]
+    return np.array(features(space, list(codes)), dtype=float).reshape(-1, codes.shape[1])
 
 
 def passes_over(samples: int, usual: float) -> float:
@@ -58,7 +56,7 @@ class Replay:
 
     def mixed(self, *batch: np.ndarray) -> tuple[np.ndarray, ...]:
         if self._last and (recalled := int(self._recall * self._last[0].shape[1])):
-            order = beside(batch[0], self._rng.permutation(batch[0].shape[1] + recalled))
+            order = self._rng.permutation(batch[0].shape[1] + recalled)
             pairs = zip(batch, self._last, strict=True)
             batch = tuple(np.hstack([new, old[:, :recalled]]).take(order, axis=1) for new, old in pairs)
         self._last = batch
@@ -91,23 +89,22 @@ class Fit:
 
     def calibrate(self, inputs: np.ndarray) -> None:
         """Fix how inputs are scaled, from a sample of them."""
-        centre, spread = fetched(inputs.mean(axis=1)), fetched(inputs.std(axis=1))
+        centre, spread = inputs.mean(axis=1), inputs.std(axis=1)
         varies = spread > 1e-9 * np.abs(centre)
         self.network.shift[:] = centre
         self.network.scale[:] = 1 / np.where(varies, spread, np.maximum(np.abs(centre), 1))
         standard = self._standard(inputs)
-        variances, axes = np.linalg.eigh(fetched(standard.T @ standard) / len(standard) + np.diag(~varies))
+        variances, axes = np.linalg.eigh(standard.T @ standard / len(standard) + np.diag(~varies))
         self._whiten = axes * (variances.clip(0) + _LEAST_VARIANCE) ** -_WHITENING @ axes.T
 
     def cells(self, inputs: np.ndarray) -> np.ndarray:
         """Numbers that nearby inputs tend to share: their sides of random planes, each through one of them."""
-        heights = beside(inputs, self._rng.normal(size=(_CUTS, len(inputs))) * self.network.scale) @ inputs
+        heights = (self._rng.normal(size=(_CUTS, len(inputs))) * self.network.scale) @ inputs
         cuts = heights[np.arange(_CUTS), self._rng.integers(inputs.shape[1], size=_CUTS)]
-        return (beside(inputs, 2.0 ** np.arange(_CUTS)) @ (heights > cuts[:, None])).astype(np.intp)
+        return (2.0 ** np.arange(_CUTS) @ (heights > cuts[:, None])).astype(np.intp)
 
     def _standard(self, inputs: np.ndarray) -> np.ndarray:
-        shift, scale = (beside(inputs, each)[:, None] for each in (self.network.shift, self.network.scale))
-        return ((inputs - shift) * scale).T
+        return ((inputs - self.network.shift[:, None]) * self.network.scale[:, None]).T
 
     def update(self, inputs: np.ndarray, targets: np.ndarray, emphasis: np.ndarray, passes: float, rate: float) -> None:
         """Fit a batch, in which `emphasis` weighs the error of each target."""
@@ -120,8 +117,8 @@ class Fit:
         self._rescale(centre, size if size > 1e-12 * abs(centre) else self._size)
         if self._size:
             rows = np.resize(np.arange(count), BATCH) if count < BATCH else slice(None)
-            x = (self._standard(inputs) @ beside(inputs, self._whiten)).astype(np.float32, order="C")[rows]
-            y, w = holding(x).xp.zeros((2, len(x), self._twin.sizes[-1]), dtype=np.float32)
+            x = (self._standard(inputs) @ self._whiten).astype(np.float32)[rows]
+            y, w = np.zeros((2, len(x), self._twin.sizes[-1]), dtype=np.float32)
             y[:, :outputs], w[:, :outputs] = ((targets - centre) / self._size).T[rows], emphasis.T[rows]
             taken = np.arange(max(1, round(passes * len(x) / BATCH))) * BATCH
             starts = (taken + taken // len(x) * 23) % (len(x) - BATCH + 1)  # Each pass cuts other minibatches.

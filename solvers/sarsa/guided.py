@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from semnet.compiler.devices import beside, fetched
 from semnet.model.domains import Domain
 from semnet.solvers.sarsa.values import NetworkValues, TableValues, by_group, closeness, has_long_scale
 
@@ -42,8 +41,8 @@ class GuidedValues(TableValues):
 
     def learn(self, observations: np.ndarray, advantages: np.ndarray, legal: np.ndarray, pace: float) -> None:
         self._guide.learn(observations, advantages, legal, pace)
-        everywhere, rows = self._guide.predict(beside(legal, self._codes)), self.rows(observations)
-        self._guesses, guesses = fetched(everywhere), everywhere[:, rows]
+        self._guesses, rows = self._guide.predict(self._codes), self.rows(observations)
+        guesses = self._guesses[:, rows]
         self._trust = trust(rows, advantages - guesses, legal * closeness(np.where(legal, guesses, -np.inf)))
         super().learn(observations, advantages, legal, pace)
         self.rows_seen = int(self.rows_seen / (1 + self._trust))

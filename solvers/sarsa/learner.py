@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from semnet.compiler.devices import fetched, holding
 from semnet.model import streams
 from semnet.model.domains import Domain
 from semnet.policies import Profile, TablePolicy
@@ -117,9 +116,7 @@ class Learner(contextlib.ExitStack):
         for decision, policy in profile.items():
             if isinstance(policy, TablePolicy):
                 rows = tables[policy.domain.policy].rows(self._pooled(policy.domain.policy, seen))
-                marked[decision] = replace(
-                    policy, off_path=fetched(np.bincount(rows, minlength=len(policy.table))) == 0
-                )
+                marked[decision] = replace(policy, off_path=np.bincount(rows, minlength=len(policy.table)) == 0)
         return marked
 
     def update(self, effort: Effort) -> None:
@@ -163,6 +160,6 @@ class Learner(contextlib.ExitStack):
         totals, finals = self.rollouts.branch(visits, effort.steps, effort.later, effort.discount)
         if self._critic:
             totals += effort.discount**effort.steps * self._critic.predict(finals)
-        returns = holding(totals).xp.zeros(visits.legal.shape)
+        returns = np.zeros(visits.legal.shape)
         returns[visits.legal] = totals
         return returns

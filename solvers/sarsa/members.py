@@ -5,7 +5,6 @@ import time
 
 import numpy as np
 
-from semnet.compiler import devices
 from semnet.engine.crowds import Crowd
 from semnet.engine.threads import in_order
 from semnet.errors import SolverError
@@ -32,7 +31,6 @@ class MemberTraining:
         if task.precision is not None:
             raise SolverError("a population has no logit response. Drop precision=.")
         self._task, self._game, self._budget = task, task.game, max_stages or math.inf
-        self._device = devices.named(task.device)
         self._rng = np.random.default_rng(streams.run_key(task.seed, "learner"))
         self._rewards = [node.name for node in self._game.rewards_of(task.player)]
         self._start = {d: p.policy if isinstance(p, OneAmong) else p for d, p in task.believed.items()}
@@ -49,12 +47,12 @@ class MemberTraining:
         return {d: OneAmong(p.domain, p, self._others[d]) for d, p in own.items()}
 
     def _threads(self, crowd: Crowd) -> int:
-        return 1 if crowd.interpreted else self._device.threads(self._task.threads) or 1
+        return 1 if crowd.interpreted else self._task.threads
 
     def run(self) -> Response:
         game, curve = self._game, []
         live: Profile = {d: self._values[domain.policy].policy.on(domain) for d, domain in game.domains.items()}
-        guided, free = (Worlds(game, self._among(own), self._device) for own in (self._start, live))
+        guided, free = (Worlds(game, self._among(own)) for own in (self._start, live))
         quality: Quality = "learned"
         for number in range(_ROUNDS):
             # The first rounds improve on the starting policy, since the learner's own knows nothing yet.
@@ -101,8 +99,8 @@ class MemberTraining:
         returns = np.hstack([each.rewards + weight * self._later(each) for each in trials])
         order = self._rng.permutation(states.shape[1])
         states, returns = states[:, order], returns[:, order]
-        seen, mask = (states[rows[decision].start : rows[decision].stop] for rows in (worlds.seen, worlds.legal))
-        legal = mask > 0 if len(mask) else np.ones_like(returns, dtype=bool)
+        seen = states[worlds.seen[decision]]
+        legal = states[worlds.legal[decision]] > 0 if worlds.legal[decision] else np.ones(returns.shape, dtype=bool)
         if policy not in self._calibrated:
             values.calibrate(seen)
             self._calibrated.add(policy)
@@ -118,13 +116,11 @@ class MemberTraining:
     def _beats_start(self, found: Profile) -> bool:
         """Whether a lone responder earns more than with the policy it began with, in the same new worlds."""
         key = streams.run_key(self._task.seed, "judging")
-        crowds = [
-            Crowd(self._game, self._among(own), self._rewards, device=self._device) for own in (found, self._start)
-        ]
+        crowds = [Crowd(self._game, self._among(own), self._rewards) for own in (found, self._start)]
         worlds, gains = max(_FEWEST_WORLDS, _JUDGED_STAGES // (crowds[0].size * self._game.horizon)), np.zeros(0)
 
         def play(batch: tuple[int, int]) -> np.ndarray:
-            return devices.fetched(crowds[0].returns(*batch, key) - crowds[1].returns(*batch, key))
+            return crowds[0].returns(*batch, key) - crowds[1].returns(*batch, key)
 
         for _ in range(_LOOKS):
             end, size = len(gains) + worlds, crowds[0].batch

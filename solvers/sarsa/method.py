@@ -23,7 +23,7 @@ class Sarsa(Method):
     """
 
     name = "sarsa"
-    handles_populations = handles_gpu = True
+    handles_populations = True
 
     epsilon: float = 0.1
     tremble: float = 0.01
@@ -51,7 +51,6 @@ class Sarsa(Method):
         return Assessment(1.0, "the actions are finite, and the game can be simulated")
 
     def respond(self, task: Task) -> Response:
-        from semnet.compiler import devices
         from semnet.solvers.sarsa.rollouts import Exploration
         from semnet.solvers.sarsa.settling import settle
         from semnet.solvers.sarsa.training import Training
@@ -61,7 +60,6 @@ class Sarsa(Method):
 
             return MemberTraining(task, self.max_stages).run()
         if not all(node.space.finite for node in task.game.decisions_of(task.player)):
-            devices.named(task.device).refuse(f"{task.player!r} has real actions")
             return continuous.respond(self, task)
         settings = Exploration(self.epsilon, self.tremble), self.tolerance, self.max_stages
         return Training(task, *settings).run() if task.precision is None else settle(task, *settings)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from semnet.compiler import devices
 from semnet.engine.stage import Layout
 from semnet.policies import NetworkPolicy, Policy, Profile, TablePolicy
 from semnet.solvers.sarsa.branching import EPISODE_SETTINGS, BranchingStep
@@ -21,9 +20,7 @@ class Rig:
     def __init__(self, task: Task, live: Profile) -> None:
         rewards = [node.name for node in task.game.rewards_of(task.player)]
         seen = [name for policy in live.values() for name in policy.domain.names]
-        self.layout = Layout(
-            task.game, task.believed | live, [*rewards, *live, *seen], device=devices.named(task.device)
-        )
+        self.layout = Layout(task.game, task.believed | live, [*rewards, *live, *seen])
         self.carried = self.layout.height + len(EPISODE_SETTINGS)
         step = BranchingStep(self.layout, task.player)
         self.rows, self.positions = step.rows, step.positions
@@ -41,7 +38,7 @@ class Rig:
     def of(cls, task: Task, live: Profile) -> Rig:
         """The player's last rig if it plays these very policies, or else a new one."""
         rig = task.game.memo.get((cls, task.player))
-        if rig is None or (rig.layout.profile, rig.layout.device) != (task.believed | live, devices.named(task.device)):
+        if rig is None or rig.layout.profile != task.believed | live:
             rig = task.game.memo[cls, task.player] = cls(task, live)
         return rig
 

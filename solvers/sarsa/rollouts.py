@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from semnet.compiler import devices
-from semnet.compiler.kernel import padded
+from semnet.compiler.kernel import Workspace, padded
 from semnet.engine.batches import spans
 from semnet.engine.stage import STAGE
 from semnet.engine.threads import in_order
@@ -17,7 +16,7 @@ from semnet.solvers.sarsa.branching import AFTER_ALL, BEFORE_ALL
 from semnet.solvers.sarsa.rigs import Rig
 from semnet.solving.method import Task
 
-_BATCH_BYTES, _MOST_ROOM = 2**20, 64
+_BATCH_BYTES = 2**20
 _SPACING, _CANDIDATE_SPACING = 4, 2
 """One in this many stages of exploration becomes a visit or a candidate, since neighbours say much the same."""
 _LEAST_WEIGHT = 0.02
@@ -59,7 +58,7 @@ class Preference:
 
     def kept(self, observations: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The positions of the columns to keep."""
-        keys = devices.beside(observations, rng.random(observations.shape[1])) * self.crowding(observations)
+        keys = rng.random(observations.shape[1]) * self.crowding(observations)
         last = math.ceil(len(keys) / self.choice) - 1
         return np.flatnonzero(keys <= np.partition(keys, last)[last])
 
@@ -74,10 +73,9 @@ class Rollouts:
         self.game, self._rng, self._key = task.game, rng, streams.run_key(task.seed, "training", task.player)
         self._rig = rig = Rig.of(task, live)
         self.layout, self.carried, self.program = rig.layout, rig.carried, rig.program
-        self._device = device = rig.layout.device
-        self._workspace = device.workspace()  # The layout's own lives as long as the game.
-        self._threads = 1 if self.program.interpreted else device.threads(task.threads)
-        self._batch = padded(max(1, _BATCH_BYTES * min(device.room, _MOST_ROOM) // (8 * self.layout.height)))
+        self._workspace = Workspace()  # The layout's own lives as long as the game.
+        self._threads = 1 if self.program.interpreted else task.threads
+        self._batch = padded(max(1, _BATCH_BYTES // (8 * self.layout.height)))
         # A best response weighs a stage by its discount. A logit belief weighs it by its probability alone.
         self._emphasis = self.game.discount if task.precision is None else 1.0
         fade = -math.log(max(self.game.discount, _NEGLIGIBLE))
@@ -98,7 +96,7 @@ class Rollouts:
             state[self._rig.rows[name]] = value
         return state
 
-    def _spans(self, state: np.ndarray, width: int = 0) -> Iterator[tuple[int, int]]:
+    def _spans(self, state: np.ndarray, width: int = 1) -> Iterator[tuple[int, int]]:
         """The engine's spans, as far as the stages whose discounted rewards still count."""
         for stage, length in spans(self.layout, state, width):
             if stage >= self._last:
@@ -107,7 +105,7 @@ class Rollouts:
 
     def _exploring(self, episodes: int, how: Exploration) -> np.ndarray:
         state = self.layout.start(self.fresh(episodes), episodes, self._key)
-        kind, level, spell = self._device.xp.asarray(self._rng.random((3, state.shape[1])))
+        kind, level, spell = self._rng.random((3, state.shape[1]))
         roams = kind < how.roaming
         epsilon = how.epsilon + roams * level * (1 - how.epsilon)
         habit = np.floor(min(self._last, _LONGEST_HABIT) ** (spell * roams))
@@ -126,15 +124,14 @@ class Rollouts:
                 record[:, STAGE] = horizon
                 self.program.run(state, length, self._key, record)
                 alive = record[:, STAGE] < horizon
-                emphasis = np.maximum(self._emphasis ** np.arange(stage, stage + length), _LEAST_WEIGHT)
-                weights = alive * devices.beside(alive, emphasis)[:, None]
-                steps, columns = np.nonzero(devices.beside(alive, self._rng.random(weights.shape)) < share * weights)
+                weights = alive * np.maximum(self._emphasis ** np.arange(stage, stage + length), _LEAST_WEIGHT)[:, None]
+                steps, columns = np.nonzero(self._rng.random(weights.shape) < share * weights)
                 if preference and len(steps):
                     observed, _ = self._rig.recorded[preference.decision]
                     chosen = preference.kept(record[steps, observed, columns].T, self._rng)
                     steps, columns = steps[chosen], columns[chosen]
                 kept.append(record[steps, :, columns])
-                mass += float(weights.sum())
+                mass += weights.sum()
                 self.stages += int(np.count_nonzero(alive))
         self._mass, self.length = mass / episodes, (self.stages - before) / episodes
         return kept
@@ -145,11 +142,11 @@ class Rollouts:
         while not kept or sum(map(len, kept)) < wanted / 2:
             kept += self._sample(wanted, how, preference)
         rows = np.concatenate(kept)
-        rows = rows.take(devices.beside(rows, self._rng.permutation(len(rows))), axis=0).T.copy()
+        rows = np.ascontiguousarray(rows.take(self._rng.permutation(len(rows)), axis=0).T)
         found = []
         for decision, (observed, mask) in self._rig.recorded.items():
             actions = int(self.game.domains[decision].actions.size)
-            legal = rows[mask] > 0 if mask.stop > mask.start else self._device.xp.ones((actions, rows.shape[1]), bool)
+            legal = rows[mask] > 0 if mask.stop > mask.start else np.ones((actions, rows.shape[1]), dtype=bool)
             found.append(Visits(decision, rows[: self.carried], rows[observed], legal))
         return found
 
@@ -160,14 +157,13 @@ class Rollouts:
         The states last until the next call.
         """
         actions, origins = np.nonzero(visits.legal)
-        xp = self._device.xp
-        totals, finals = xp.empty(len(actions)), self._workspace.array("finals", self.carried, len(actions))
+        totals, finals = np.empty(len(actions)), self._workspace.array("finals", self.carried, len(actions))
 
         def play(start: int) -> None:
             mine = slice(start, start + (count := min(self._batch, len(actions) - start)))
             state = self._workspace.array("branches", self.layout.height, padded(count))
-            lanes = np.minimum(xp.arange(start, start + state.shape[1]), len(actions) - 1)
-            self._device.columns(visits.states, origins[lanes], state[: self.carried])
+            lanes = np.minimum(np.arange(start, start + state.shape[1]), len(actions) - 1)
+            visits.states.take(origins[lanes], axis=1, out=state[: self.carried], mode="clip")
             state[STAGE, count:] = self.game.horizon
             self._set(state, branch=self._rig.positions[visits.decision], forced=actions[lanes], later=later)
             self.program.run(self._set(state, weight=1, discount=discount, total=0), steps, self._key)

@@ -49,8 +49,7 @@ def _settled(task: Task, schedule: Schedule, tolerance: float, limit: float, sta
             task.watch(curve[-1], learner.frozen())
             if rollouts.stages >= limit:
                 break
-        pairs = zip(earlier, _choices(learner, probes), strict=True)
-        moved = max(float(abs(a - b).sum(axis=0).mean()) / 2 for a, b in pairs)
+        moved = max(abs(a - b).sum(axis=0).mean() / 2 for a, b in zip(earlier, _choices(learner, probes), strict=True))
         price = price_of(rollouts.stages - before) * learner.roughness
         schedule.advance(
             improving=moved > _SLACK * tolerance * price, unsteady=False, lost=False, price=math.sqrt(price)

@@ -6,7 +6,6 @@ import time
 
 import numpy as np
 
-from semnet.compiler.devices import beside
 from semnet.engine.evaluation import Value, evaluate
 from semnet.errors import SolverError
 from semnet.model import streams
@@ -120,8 +119,7 @@ class Training:
         for _ in range(_DOUBLINGS):
             first = self._rollouts.fresh(count := max(self._rollouts.episodes(0.04 * stages), scores.shape[1]))
             new = self._scores(candidate, first, count)
-            both = np.stack([new, self._scores(self._best, first, count) if self._best else new])
-            scores = np.hstack([beside(both, scores), both])
+            scores = np.hstack([scores, [new, self._scores(self._best, first, count) if self._best else new]])
             gain, error = estimate(scores[0] - scores[1])
             if abs(gain - self._resolution) > 2 * error or 4 * error <= self._resolution:
                 break
@@ -155,9 +153,7 @@ class Training:
         """The value of the policy that the player began with."""
         task = self._task
         seed, episodes = streams.run_key(task.seed, "start"), self._rollouts.episodes(self._rollouts.stages)
-        return evaluate(task.game, task.believed, episodes=episodes, seed=seed, threads=1, device=task.device)[
-            task.player
-        ]
+        return evaluate(task.game, task.believed, episodes=episodes, seed=seed, threads=1)[task.player]
 
     def _response(self, quality: Quality) -> Response:
         if self._start.value - self._value > self._resolution + 4 * math.hypot(self._start.stderr, self._error):

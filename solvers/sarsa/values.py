@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from semnet.compiler.devices import beside, fetched, holding
 from semnet.model.domains import Domain
 from semnet.model.spaces import Integer, OrNone, Product, Space
 from semnet.policies import Network, NetworkPolicy, Policy, TablePolicy
@@ -56,7 +55,7 @@ def logit(values: np.ndarray, precision: float) -> np.ndarray:
 
 def by_group(groups: np.ndarray, array: np.ndarray) -> np.ndarray:
     """The sum of the columns in each group."""
-    return np.stack([holding(array).bin_sums(groups, row) for row in array])
+    return np.array([np.bincount(groups, row) for row in array])
 
 
 class TableValues:
@@ -78,24 +77,23 @@ class TableValues:
 
     def rows(self, observations: np.ndarray) -> np.ndarray:
         rank = self.policy.domain.observations.rank(list(observations))
-        return np.broadcast_to(beside(observations, rank), observations.shape[1]).astype(np.intp)
+        return np.broadcast_to(rank, observations.shape[1]).astype(np.intp)
 
     def calibrate(self, observations: np.ndarray) -> None:
         self.rows_seen = len(np.unique(self.rows(observations)))
 
     def choices(self, observations: np.ndarray, legal: np.ndarray) -> np.ndarray:
         """The policy's probability of each action."""
-        weights = beside(legal, self.policy.table)[self.rows(observations)].T * legal
+        weights = self.policy.table[self.rows(observations)].T * legal
         weights += legal * (weights.sum(axis=0) == 0)
         return weights / weights.sum(axis=0)
 
     def learn(self, observations: np.ndarray, advantages: np.ndarray, legal: np.ndarray, pace: float) -> None:
         rows, inverse = np.unique(self.rows(observations), return_inverse=True)
-        rows = fetched(rows)
         for totals, new in ((self._sums, advantages * legal), (self._counts, legal)):
-            totals[rows] = (1 - _FORGETTING * pace) * totals[rows] + fetched(by_group(inverse, new)).T
+            totals[rows] = (1 - _FORGETTING * pace) * totals[rows] + by_group(inverse, new).T
         self.rows_seen = len(rows)
-        self._follow(rows, _TIE * float(np.abs(advantages * legal).max()))
+        self._follow(rows, _TIE * np.abs(advantages * legal).max())
 
     def _means(self, rows: np.ndarray | slice) -> np.ndarray:
         counts = self._counts[rows]
@@ -155,7 +153,7 @@ class NetworkValues:
         values = np.where(legal, self.predict(observations), -np.inf)
         if self._precision is not None:
             return logit(values, self._precision)
-        return holding(legal).xp.arange(len(legal))[:, None] == values.argmax(axis=0)
+        return np.arange(len(legal))[:, None] == values.argmax(axis=0)
 
     def learn(self, observations: np.ndarray, advantages: np.ndarray, legal: np.ndarray, pace: float) -> None:
         inputs, advantages, legal = self._replay.mixed(inputs_of(self._space, observations), advantages, legal)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semnet.compiler.devices import Device
 from semnet.compiler.graph import Op
 from semnet.compiler.kernel import padded
 from semnet.engine.crowds import Crowd, MemberStep
@@ -50,13 +49,13 @@ class Worlds(Crowd):
 
     step_type = _ForcingStep
 
-    def __init__(self, game: Game, profile: Profile, device: Device) -> None:
+    def __init__(self, game: Game, profile: Profile) -> None:
         self.seen: dict[str, range] = {}
         self.legal: dict[str, range] = {}
         self.forced: dict[str, int] = {}
         rewards = [node.name for node in game.nodes.values() if node.kind == "reward"]
         observed = [name for domain in game.domains.values() for name in domain.names]
-        super().__init__(game, profile, [*rewards, *profile, *observed], device=device)
+        super().__init__(game, profile, [*rewards, *profile, *observed])
         self.explorers = max(1, self.size // _SPACING)
 
     def explore(
@@ -71,11 +70,11 @@ class Worlds(Crowd):
         # Worlds are copied in bunches, since a kernel is slow on few lanes.
         bunch = min(worlds, int(visits // self.explorers), max(1, self.batch // 8, int(np.ceil(chances.max()))))
         counts = np.diff(np.floor(rng.random() + np.cumsum([0, *chances]) / bunch)) * bunch
-        trials, totals, stages = [], self.device.xp.zeros(lanes.shape), self.onward(state, worlds, key)
+        trials, totals, stages = [], np.zeros(lanes.shape), self.onward(state, worlds, key)
         for stage, count in enumerate(counts.astype(int)):
             for decision, row in self.forced.items():
                 actions = rng.integers(1, len(game.domains[decision].choices) + 1, lanes.shape)
-                state[row, lanes] = self.device.xp.asarray(actions * (rng.random(lanes.shape) < epsilon))
+                state[row, lanes] = actions * (rng.random(lanes.shape) < epsilon)
             members = next(stages)
             totals += game.discount**stage * self.reward(members)[lanes]
             for decision in self.forced if count else ():
@@ -99,10 +98,7 @@ class Worlds(Crowd):
         lanes = (np.arange(worlds)[:, None] * self.size + explorers).ravel()
         origin, visits = copies.reshape(height, -1), np.arange(len(lanes))
         left, width = self.game.horizon - int(origin[STAGE, 0]), origin.shape[1]
-        rewards, finals = (
-            self.device.xp.zeros((actions, len(lanes))),
-            self.device.xp.empty((height, actions, len(lanes))),
-        )
+        rewards, finals = np.zeros((actions, len(lanes))), np.empty((height, actions, len(lanes)))
         # Each explorer takes the actions in an order of its own, so that what the others try is only noise.
         orders = rng.permuted(np.tile(np.arange(actions)[:, None], len(lanes)), axis=0)
         decisions = [node.name for node in self.game.decisions]
@@ -115,7 +111,7 @@ class Worlds(Crowd):
             state[STAGE, len(tried) * width :] = self.game.horizon
             mine = lanes + width * np.arange(len(tried))[:, None]
             state[later] = 0
-            state[self.forced[decision], mine] = self.device.xp.asarray(tried + 1)
+            state[self.forced[decision], mine] = tried + 1
             played = itertools.islice(self.onward(state, len(tried) * worlds, key), steps + 1)
             for step, members in enumerate(played):
                 members[list(self.forced.values())] = 0
