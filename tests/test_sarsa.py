@@ -90,6 +90,14 @@ def test_quiet_rounds_roam_far_and_the_last_one_polishes():
     assert roaming == [0.88, 1, 0.1, 0.1, 1, 0.1]
 
 
+@pytest.mark.parametrize("seed", [4, 23, 29])
+def test_a_policy_that_fails_against_a_rare_attacker_does_not_replace_the_best(seed):
+    # A few episodes without an attack favour a policy that is worth -42, and level 0 is worth -44.8.
+    game = grid.game(p3=1.4, q3_max=1.4, presence=0.1)
+    response = Sarsa().respond(Task(game, "defender", game.level0(), seed))
+    assert value(game, response.policies, "defender") == pytest.approx(-35.4, abs=0.5)
+
+
 def test_rare_observations_are_preferred_whatever_their_position():
     observations = np.repeat([[0, 1, 0]], [490, 20, 490], axis=1)
     preference = Preference("any", lambda seen: np.bincount(seen[0])[seen[0]], 4)

@@ -24,8 +24,8 @@ _SMALL_ROUND, _SMALL_PRICE = 500_000, 0.75
 """So small a round finds less, and another costs little, so it counts as only part of a quiet round."""
 _CATCHING_UP = 0.25
 """While the starting policy is still the better, a round must close this share of the gap to be worth another."""
-_SCORING = 0.12
-"""The stages that score an update's policy, as a share of those that it took."""
+_SCORING, _JUDGING = 0.12, 0.04
+"""The stages that score an update's policy, and that first judge a round's, as shares of those that they took."""
 _DOUBLINGS = 6
 
 
@@ -59,6 +59,7 @@ class Training:
         self._curve: list[Point] = []
         self._best: Profile = {}
         self._value, self._error, self._resolution = -math.inf, 0.0, 0.0
+        self._proof = 0
 
     def run(self) -> Response:
         with self._learner:
@@ -113,17 +114,21 @@ class Training:
     def _judge(self, candidate: Profile, stages: int, *, trying: bool = False) -> tuple[float, float]:
         """What a round's policy gains over the best so far, and the standard error. The better of the two is kept.
 
-        Both play the same new episodes, and more of them until the answer is clear.
+        Both play the same new episodes, and more of them until the answer is clear. A few episodes may miss a rare
+        situation altogether, so the best gives way only on as many as the largest round had.
         """
-        scores = np.zeros((2, 0))
+        scores, count = np.zeros((2, 0)), self._rollouts.episodes(_JUDGING * stages)
+        self._proof = max(self._proof, count)
         for _ in range(_DOUBLINGS):
-            first = self._rollouts.fresh(count := max(self._rollouts.episodes(0.04 * stages), scores.shape[1]))
+            first = self._rollouts.fresh(count)
             new = self._scores(candidate, first, count)
             scores = np.hstack([scores, [new, self._scores(self._best, first, count) if self._best else new]])
             gain, error = estimate(scores[0] - scores[1])
-            if abs(gain - self._resolution) > 2 * error or 4 * error <= self._resolution:
+            owed = self._proof - scores.shape[1] if gain >= 0 else 0
+            if owed <= 0 and (abs(gain - self._resolution) > 2 * error or 4 * error <= self._resolution):
                 break
-        first_round, wins = not self._best, gain >= 0
+            count = max(scores.shape[1], owed)
+        first_round, wins = not self._best, gain >= (2 * error if trying else 0)
         self._best = candidate if wins else self._best
         self._value, self._error = estimate(scores[0 if wins else 1])
         found = self._value - max(self._start.value, self._random)
