@@ -5,17 +5,17 @@ import collections
 import pytest
 
 import semnet as sn
-from semnet.compiler import native, vectors
+from semnet.compiler import emit, native
 from semnet.games import grid
 
 
 @pytest.fixture
 def compiles(monkeypatch, tmp_path):
     """The listings that are compiled, starting from an empty cache."""
-    listings, module = [], vectors.module
+    listings, module = [], emit.module
     monkeypatch.setenv("SEMNET_CACHE", str(tmp_path))
     monkeypatch.setattr(native, "_loaded", collections.OrderedDict())
-    monkeypatch.setattr(vectors, "module", lambda listing: listings.append(listing) or module(listing))
+    monkeypatch.setattr(emit, "module", lambda listing: listings.append(listing) or module(listing))
     return listings
 
 

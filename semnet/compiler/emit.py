@@ -2,14 +2,13 @@
 
 import itertools
 import struct
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from llvmlite import ir
 
 from semnet.compiler.skipping import Region, Regions
-from semnet.compiler.writer import BIT, DOUBLE, INT, POINTER, SINGLE, Value, Writer
+from semnet.compiler.writer import BIT, DOUBLE, INT, INT32, POINTER, SINGLE, Value, Writer
 
 _SCALARS = {"real": DOUBLE, "word": INT, "flag": BIT}
 _BINARY = {
@@ -47,30 +46,18 @@ class Listing(NamedTuple):
         return [[*map(tuple, self.lines)], *self[1:]]
 
 
-class Emitter(ABC):
-    """Writes the loop over stages. A subclass hands it the episodes, and writes what depends on the machine."""
-
-    def __init__(self, listing: Listing, w: Writer) -> None:
-        self.listing, self.w = listing, w
-        self.state, self.stride, self.steps, self.key, self.records = w.function.args[:5]
+class _Kernel:
+    def __init__(self, listing: Listing) -> None:
+        self.listing = listing
+        self.w = w = Writer(listing.lanes, POINTER, INT, INT, INT, POINTER, POINTER, POINTER, POINTER)
+        self.state, self.stride, self.steps, self.key = w.function.args[:4]
+        self.records, self.pool, self.exchange, self.host = w.function.args[4:]
         self.values: dict[int, Value] = {}
 
-    @abstractmethod
-    def _pooled(self, scalar: ir.Type, slot: int) -> Value:
-        """A constant, or the address of an array."""
-
-    @abstractmethod
-    def _any(self, flags: Value) -> Value: ...
-
-    @abstractmethod
-    def _gather(self, slot: int, index: Value) -> Value: ...
-
-    @abstractmethod
-    def _libm(self, name: str, wanted: Value, *args: Value) -> Value: ...
-
-    @abstractmethod
-    def _replay(self, data: tuple[int, int], faulty: Value, *args: Value) -> list[Value]:
-        """The last arguments, as many as `data` says after the rule's number. They are wrong where `faulty` holds."""
+    def write(self) -> ir.Module:
+        self.w.repeat(self.w.udiv(self.stride, INT(self.w.lanes)), self._episodes)
+        self.w.ret(INT(0))
+        return self.w.module
 
     def _episodes(self, index: Value) -> None:
         w, (lines, updates, records, goes_on, _) = self.w, self.listing
@@ -144,7 +131,7 @@ class Emitter(ABC):
         """A line's result. Constants are read where they are used, which keeps them out of the registers."""
         line = self.listing.lines[at]
         if line.name == "constant":
-            return self.w.spread(self._pooled(_SCALARS[line.type], line.data))
+            return self.w.spread(self.w.read(self.pool, _SCALARS[line.type], line.data))
         return self.values[at]
 
     def _compute(self, at: int) -> None:
@@ -188,7 +175,7 @@ class Emitter(ABC):
             case "input":
                 return w.spread(self.key)
             case "array":
-                return self._pooled(POINTER, line.data)
+                return w.read(self.pool, POINTER, line.data)
             case "part":
                 return args[0][line.data]
             case "gather" | "libm" | "replay" | "network":
@@ -199,6 +186,53 @@ class Emitter(ABC):
         """A whole number within 2**51 of zero as a word. Only AVX-512 has a vector instruction for this."""
         w, bias = self.w, 1.5 * 2.0**52
         return w.sub(w.bitcast(w.fadd(whole, w.filled(DOUBLE, bias)), w.vector(INT)), w.filled(INT, _bits_of(bias)))
+
+    def _bits(self, flags: Value) -> Value:
+        return self.w.zext(self.w.bitcast(flags, ir.IntType(self.w.lanes)), INT)
+
+    def _any(self, flags: Value) -> Value:
+        return self.w.icmp_unsigned("!=", self._bits(flags), INT(0))
+
+    def _gather(self, slot: int, index: Value) -> Value:
+        w = self.w
+        offsets = w.shl(self._word(index), w.filled(INT, 3))
+        places = w.inttoptr(w.add(w.spread(w.read(self.pool, INT, slot)), offsets), w.vector(POINTER))
+        args = (places, INT32(8), w.filled(BIT, 1), w.vector(DOUBLE)(None))
+        return w.external(f"llvm.masked.gather.v{w.lanes}f64.v{w.lanes}p0", w.vector(DOUBLE), *args)
+
+    def _libm(self, name: str, wanted: Value, *args: Value) -> Value:
+        w = self.w
+
+        def lane(bits: Value) -> tuple[Value, list[Value]]:
+            at = w.cttz(bits, BIT(1))
+            scalars = [w.read(self.exchange, DOUBLE, w.add(at, INT(row * w.lanes))) for row in range(len(args))]
+            w.write(w.external(name, DOUBLE, *scalars), self.exchange, at)
+            bits = w.and_(bits, w.sub(bits, INT(1)))
+            return w.icmp_unsigned("!=", bits, INT(0)), [bits]
+
+        def lanes() -> list[Value]:
+            self._hand_over(args)
+            w.loop(lane, self._bits(wanted))
+            return [w.read_vector(self.exchange, DOUBLE)]
+
+        return w.only_if(self._any(wanted), lanes, [args[0]])[0]
+
+    def _hand_over(self, values: Sequence[Value]) -> None:
+        for row, value in enumerate(values):
+            self.w.write(value, self.exchange, row * self.w.lanes)
+
+    def _replay(self, data: tuple[int, int], faulty: Value, *args: Value) -> list[Value]:
+        """The last `count` arguments, once the host has corrected them in the faulty lanes."""
+        w, (rule, count) = self.w, data
+
+        def ask() -> list[Value]:
+            self._hand_over(args)
+            host = w.inttoptr(w.ptrtoint(self.host, INT), ir.FunctionType(INT, [INT, INT]).as_pointer())
+            with w.if_then(w.icmp_signed("!=", w.call(host, [INT(rule), self._bits(faulty)]), INT(0)), likely=False):
+                w.ret(INT(1))
+            return [w.read_vector(self.exchange, DOUBLE, row * w.lanes) for row in range(len(args) - count, len(args))]
+
+        return w.only_if(self._any(faulty), ask, args[len(args) - count :], rare=True)
 
     def _network(
         self, sizes: tuple[int, ...], weights: Value, shift: Value, scale: Value, *inputs: Value
@@ -228,3 +262,8 @@ class Emitter(ABC):
             (after, before, 1), weight, lambda k, _: w.read_vector(signal, SINGLE, w.offset((k, w.lanes))), finish
         )
         return result
+
+
+def module(listing: Listing) -> ir.Module:
+    """The module whose function is described at `Kernel.run`."""
+    return _Kernel(listing).write()

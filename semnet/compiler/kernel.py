@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from semnet.compiler import emit, native, vectors
+from semnet.compiler import emit, native
 from semnet.compiler.graph import Op, needed
 from semnet.compiler.writer import has_wide_registers
 
@@ -82,7 +82,7 @@ class Kernel:
             positions[goes_on],
             _lanes(ops),
         )
-        self._native = native.load(self._listing.description, lambda: vectors.module(self._listing))
+        self._native = native.load(self._listing.description, lambda: emit.module(self._listing))
         self._entry = _Entry(self._native.address)
 
     def _pooled(self, op: Op) -> int:

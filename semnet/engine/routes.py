@@ -73,7 +73,7 @@ def _no_draw(draw: int) -> float:
 
 def unit(at: Op, salt: int, draw: Op | int = 0) -> Op:
     """The operations for one number of a random stream."""
-    return streams.to_unit(streams.bits(at, salt, draw))
+    return streams.bits(at, salt, draw).apply("unit", "real")
 
 
 class Translation(Codec):

@@ -132,10 +132,11 @@ class Step:
         self.episode, counter = self.graph.input(EPISODE), self.graph.input(STAGE)
         self.stage = counter if stage is None else self.graph.constant(stage)
         self.alive = (counter < self.game.horizon).apply("usually")
-        self.at = self._position(self.stage)
         if stage is None:  # The same in every episode that is alive, with the costly part outside the loop over stages.
             first = self._position(self.graph.make("first", "real", data=STAGE))
             self.at = first + self.graph.make("steps", "word", data=streams.STAGE_STEP)
+        else:
+            self.at = self._position(self.stage)
         self.values: dict[str, Sequence[Op]] = {"stage": [self.stage]}
         self.values |= {name: [*map(self.graph.input, rows)] for name, rows in layout.rows.items()}
         self._bounds = Bounds(self.graph)

@@ -1,7 +1,7 @@
 """Counter-based random numbers, keyed by seed, purpose, episode, stage, node and draw.
 
 A stream is SplitMix64 (Steele, Lea and Flood 2014) counted by the stage, from a start that the other keys fix.
-The functions work on Python ints and, given a compiler's 64-bit words, emit the same arithmetic.
+`position` and `bits` work on Python ints and, given a compiler's 64-bit words, emit the same arithmetic.
 """
 
 import hashlib
@@ -45,8 +45,8 @@ def bits(at: Any, node: Any, draw: Any) -> Any:
 
 
 def to_unit(random_bits: Any) -> Any:
-    """A number strictly between 0 and 1."""
-    return (random_bits + 0.5) * 2.0**-52 if isinstance(random_bits, int) else random_bits.apply("unit", "real")
+    """A number strictly between 0 and 1. The compiler's operation "unit" gives the same one."""
+    return (random_bits + 0.5) * 2.0**-52
 
 
 def stream(run: int, episode: int, stage: int, node: int) -> Callable[[int], float]:
