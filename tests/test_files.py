@@ -77,6 +77,13 @@ def test_a_file_from_another_python_opens_whole_if_the_game_gives_its_values_aga
     assert sn.load(FIXTURE, signal()).rung("ann").quality == "transferred"
 
 
+def test_a_file_cannot_make_loading_simulate_without_end(monkeypatch):
+    document, arrays = container.read(FIXTURE)
+    monkeypatch.setattr(container, "read", lambda path: (document, arrays))
+    document["values"][0]["values"]["ann"][3] = 10**15
+    assert sn.load(FIXTURE, signal()).rung("ann").quality == "transferred"
+
+
 def test_shared_policies_and_bystanders_come_back(tmp_path):
     def game():
         return undercut(("ann", "bob", "cat"), policy="ask", bystander=True)

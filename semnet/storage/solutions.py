@@ -115,10 +115,12 @@ def read(path: Path, game: Game) -> tuple[Solution, str | None]:
 
 def _reproduces(game: Game, rungs: Rungs, seed: int, values: Mapping[Match, dict[str, Value]]) -> bool:
     """Whether there are stored values, and this game gives each of them again."""
-    from semnet.engine.evaluation import evaluate
+    from semnet.engine.evaluation import DEFAULT_STAGES, evaluate
 
     for match, earned in values.items():
         episodes = max((value.episodes for value in earned.values()), default=0) or None
+        if episodes and episodes > DEFAULT_STAGES:  # No solution plays so many, and a file must not ask for any more.
+            return False
         try:
             found = evaluate(game, playing(rungs, dict(match)), episodes=episodes, seed=seed)
         except SemnetError:
